@@ -1,0 +1,34 @@
+/* Time, in nanoseconds of a clock that is never stepped. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define PJ_MILLISECOND UINT64_C(1000000)
+#define PJ_SECOND UINT64_C(1000000000)
+
+static inline uint64_t pj_now_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * PJ_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline struct timespec pj_timespec(uint64_t ns)
+{
+    return (struct timespec){.tv_sec = (time_t)(ns / PJ_SECOND), .tv_nsec = (long)(ns % PJ_SECOND)};
+}
+
+static inline double pj_seconds(uint64_t ns)
+{
+    return (double)ns / 1e9;
+}
+
+/* A signal may cut it short. */
+static inline void pj_sleep_ns(uint64_t ns)
+{
+    struct timespec duration = pj_timespec(ns);
+
+    nanosleep(&duration, NULL);
+}

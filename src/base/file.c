@@ -1,0 +1,105 @@
+#include "base/file.h"
+
+#include "base/cleanup.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+
+PJ_DEFINE_CLEANUP(DIR *, closedir)
+
+static int join(char path[PATH_MAX], const char *dir, const char *name)
+{
+    if (strlen(dir) + 1 + strlen(name) >= PATH_MAX)
+        return -ENAMETOOLONG;
+
+    stpcpy(stpcpy(stpcpy(path, dir), "/"), name);
+    return 0;
+}
+
+ssize_t pj_fd_read(int fd, void *buffer, size_t size)
+{
+    size_t length = 0;
+
+    while (length < size) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, (char *)buffer + length, size - length));
+        if (got < 0)
+            return -errno;
+        if (got == 0)
+            break;
+        length += (size_t)got;
+    }
+    return (ssize_t)length;
+}
+
+int pj_file_read(const char *dir, const char *name, char *buffer, size_t size)
+{
+    char path[PATH_MAX];
+    int err = join(path, dir, name);
+    if (err < 0)
+        return err;
+
+    PJ_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return -errno;
+
+    ssize_t length = pj_fd_read(fd, buffer, size - 1);
+    if (length < 0)
+        return (int)length;
+
+    while (length > 0 && strchr(PJ_SPACES, buffer[length - 1]))
+        length--;
+    buffer[length] = '\0';
+    return 0;
+}
+
+int pj_file_read_u64(const char *dir, const char *name, uint64_t *out)
+{
+    char text[64];
+    int err = pj_file_read(dir, name, text, sizeof text);
+
+    return err < 0 ? err : pj_parse_u64(pj_trim(text), out);
+}
+
+int pj_file_read_int(const char *dir, const char *name, int *out)
+{
+    char text[64];
+    int err = pj_file_read(dir, name, text, sizeof text);
+
+    return err < 0 ? err : pj_parse_int(pj_trim(text), out);
+}
+
+bool pj_file_exists(const char *dir, const char *name)
+{
+    char path[PATH_MAX];
+
+    return join(path, dir, name) == 0 && access(path, F_OK) == 0;
+}
+
+static int compare_naturally(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+int pj_dir_list(const char *dir, const char *name, struct pj_strings *entries)
+{
+    char path[PATH_MAX];
+    int err = join(path, dir, name);
+    if (err < 0)
+        return err;
+
+    PJ_AUTO(closedir) DIR *stream = opendir(path);
+    if (!stream)
+        return -errno;
+
+    for (const struct dirent *entry; (entry = readdir(stream));) {
+        if (entry->d_name[0] != '.' && pj_strings_add(entries, entry->d_name) < 0)
+            return -ENOMEM;
+    }
+    if (entries->count > 0)
+        qsort(entries->items, entries->count, sizeof *entries->items, compare_naturally);
+    return 0;
+}

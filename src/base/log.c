@@ -1,0 +1,85 @@
+#include "base/log.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define MAX_FAULT_REPORTS 5
+
+__attribute__((format(printf, 4, 0))) static void emit(const struct pj_log *log,
+                                                       enum pj_level level, const char *postscript,
+                                                       const char *format, va_list arguments)
+{
+    char raw[PJ_MESSAGE_SIZE];
+    char line[PJ_MESSAGE_SIZE];
+    size_t length = 0;
+
+    vsnprintf(raw, sizeof raw, format, arguments);
+
+    /* Messages quote cgroup names, which must not forge a line or drive a terminal. */
+    for (const char *c = raw; *c && length + sizeof "\\xNN" <= sizeof line; c++) {
+        if (*c >= ' ' && *c <= '~')
+            line[length++] = *c;
+        else
+            length += (size_t)snprintf(line + length, sizeof "\\xNN", "\\x%02x", (unsigned char)*c);
+    }
+    snprintf(line + length, sizeof line - length, "%s", postscript);
+    log->sink(log->context, level, line);
+}
+
+void pj_log(const struct pj_log *log, enum pj_level level, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    emit(log, level, "", format, arguments);
+    va_end(arguments);
+}
+
+void pj_fault_raise(struct pj_fault *fault, const struct pj_log *log, const char *format, ...)
+{
+    va_list arguments;
+
+    if (fault->standing)
+        return;
+    fault->standing = true;
+    if (fault->times == MAX_FAULT_REPORTS)
+        return;
+
+    bool last = ++fault->times == MAX_FAULT_REPORTS;
+    va_start(arguments, format);
+    emit(log, PJ_WARNING, last ? " (this keeps recurring and will not be logged again)" : "",
+         format, arguments);
+    va_end(arguments);
+}
+
+void pj_fault_clear(struct pj_fault *fault, const struct pj_log *log, const char *format, ...)
+{
+    va_list arguments;
+
+    if (!fault->standing)
+        return;
+    fault->standing = false;
+    if (fault->times == MAX_FAULT_REPORTS)
+        return;
+
+    va_start(arguments, format);
+    emit(log, PJ_INFO, "", format, arguments);
+    va_end(arguments);
+}
+
+void pj_error_set(struct pj_error *error, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(error->text, sizeof error->text, format, arguments);
+    va_end(arguments);
+}
+
+const char *pj_strerror(int err)
+{
+    const char *text = strerrordesc_np(-err);
+
+    return text ? text : "Unknown error";
+}

@@ -1,0 +1,47 @@
+/* Messages for the operator. They go to a sink that the front end supplies. */
+#pragma once
+
+#include <stdbool.h>
+
+#define PJ_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+#define PJ_MESSAGE_SIZE 900 /* collectd cuts a line at 1024 bytes, its prefix included */
+
+enum pj_level {
+    PJ_ERROR,
+    PJ_WARNING,
+    PJ_INFO,
+};
+
+struct pj_log {
+    /* Gets one line of printable ASCII: any other byte has become \xNN. */
+    void (*sink)(void *context, enum pj_level level, const char *line);
+    void *context;
+};
+
+PJ_PRINTF(3) void pj_log(const struct pj_log *log, enum pj_level level, const char *format, ...);
+
+/* A condition that lasts: logged when it begins and when it ends, and not in between.
+ * One that keeps coming back falls silent. All zeros is a fault that is not raised. */
+struct pj_fault {
+    bool standing;
+    unsigned times;
+};
+
+PJ_PRINTF(3)
+void pj_fault_raise(struct pj_fault *fault, const struct pj_log *log, const char *format, ...);
+PJ_PRINTF(3)
+void pj_fault_clear(struct pj_fault *fault, const struct pj_log *log, const char *format, ...);
+
+/* Why a call failed, for a caller that decides whether and how to say it. */
+struct pj_error {
+    char text[PJ_MESSAGE_SIZE];
+};
+
+PJ_PRINTF(2) void pj_error_set(struct pj_error *error, const char *format, ...);
+
+/* Fills in `error` and evaluates to `code`: return PJ_FAIL(error, -EINVAL, "..."). */
+#define PJ_FAIL(error, code, ...) (pj_error_set(error, __VA_ARGS__), (code))
+
+/* The text of a negative errno. Safe in any thread. */
+const char *pj_strerror(int err);

@@ -1,0 +1,170 @@
+#include "base/text.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <locale.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+int pj_parse_u64(const char *text, uint64_t *out)
+{
+    bool hex = text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
+    const char *digits = hex ? text + 2 : text;
+
+    if (!*digits || digits[strspn(digits, hex ? PJ_DIGITS "abcdefABCDEF" : PJ_DIGITS)])
+        return -EINVAL;
+
+    errno = 0;
+    uint64_t value = strtoull(digits, NULL, hex ? 16 : 10);
+    if (errno)
+        return -EINVAL;
+
+    *out = value;
+    return 0;
+}
+
+int pj_parse_int(const char *text, int *out)
+{
+    bool negative = *text == '-';
+    uint64_t magnitude;
+
+    if (pj_parse_u64(text + negative, &magnitude) < 0 || magnitude > INT_MAX)
+        return -EINVAL;
+
+    *out = negative ? -(int)magnitude : (int)magnitude;
+    return 0;
+}
+
+int pj_parse_double(const char *text, double *out)
+{
+    /* Another plugin may have set a locale whose decimal point is a comma. */
+    locale_t c_locale = newlocale(LC_ALL_MASK, "C", NULL);
+    if (!c_locale)
+        return -EINVAL;
+
+    char *end;
+    double value = strtod_l(text, &end, c_locale);
+    freelocale(c_locale);
+    if (end == text || *end || !isfinite(value))
+        return -EINVAL;
+
+    *out = value;
+    return 0;
+}
+
+int pj_parse_keyed(const char *text, const char *key, uint64_t *out)
+{
+    for (const char *line = text; line; line = pj_next_line(line)) {
+        const char *rest = pj_skip_prefix(line, key);
+
+        if (rest && rest[0] == ' ' && rest[1] >= '0' && rest[1] <= '9') {
+            *out = strtoull(rest, NULL, 10);
+            return 0;
+        }
+    }
+    return -ENOENT;
+}
+
+const char *pj_skip_prefix(const char *text, const char *prefix)
+{
+    while (*prefix && *text == *prefix) {
+        text++;
+        prefix++;
+    }
+    return *prefix ? NULL : text;
+}
+
+const char *pj_next_line(const char *text)
+{
+    const char *newline = strchr(text, '\n');
+
+    return newline && newline[1] ? newline + 1 : NULL;
+}
+
+bool pj_list_has(const char *list, const char *word)
+{
+    for (;;) {
+        const char *rest = pj_skip_prefix(list, word);
+        if (rest && (*rest == ',' || !*rest))
+            return true;
+
+        list = strchr(list, ',');
+        if (!list)
+            return false;
+        list++;
+    }
+}
+
+char *pj_trim(char *text)
+{
+    text += strspn(text, PJ_SPACES);
+
+    size_t length = strlen(text);
+    while (length > 0 && strchr(PJ_SPACES, text[length - 1]))
+        text[--length] = '\0';
+    return text;
+}
+
+int pj_format(char *buffer, size_t size, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    int length = vsnprintf(buffer, size, format, arguments);
+    va_end(arguments);
+    return length >= 0 && (size_t)length < size ? 0 : -ENAMETOOLONG;
+}
+
+void pj_append(char *buffer, size_t size, const char *separator, const char *format, ...)
+{
+    va_list arguments;
+    size_t length = strlen(buffer);
+
+    if (length > 0) {
+        snprintf(buffer + length, size - length, "%s", separator);
+        length = strlen(buffer);
+    }
+    va_start(arguments, format);
+    vsnprintf(buffer + length, size - length, format, arguments);
+    va_end(arguments);
+}
+
+#define MAX_WORD 64
+
+/* Levenshtein's, ignoring letter case. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t row[MAX_WORD + 1], length = strlen(b);
+
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+
+        for (size_t j = 1; j <= length; j++) {
+            size_t replace = diagonal + (strncasecmp(a, &b[j - 1], 1) != 0);
+
+            diagonal = row[j];
+            row[j] = MIN(replace, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+void pj_suggestion_offer(struct pj_suggestion *suggestion, const char *word)
+{
+    if (strlen(word) > MAX_WORD || strlen(suggestion->typed) > MAX_WORD)
+        return;
+
+    size_t distance = edit_distance(suggestion->typed, word);
+    if (distance <= MAX(2, strlen(word) / 3) &&
+        (!suggestion->best || distance < suggestion->distance)) {
+        suggestion->best = word;
+        suggestion->distance = distance;
+    }
+}

@@ -1,0 +1,47 @@
+/* Strict parsing and bounded building of text. Nothing here depends on the locale. */
+#pragma once
+
+#include "base/log.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PJ_DIGITS "0123456789"
+#define PJ_SPACES " \t\r\n"
+
+/* Each takes the whole of `text` and returns 0 or -EINVAL. */
+int pj_parse_u64(const char *text, uint64_t *out); /* decimal, or hex after 0x */
+int pj_parse_int(const char *text, int *out);
+int pj_parse_double(const char *text, double *out); /* finite */
+
+/* Finds "<key> <number>" at the start of a line, as in cpu.stat. Returns 0 or -ENOENT. */
+int pj_parse_keyed(const char *text, const char *key, uint64_t *out);
+
+/* What follows `prefix` in `text`, or NULL if it does not start so. */
+const char *pj_skip_prefix(const char *text, const char *prefix);
+
+/* The start of the line after the one `text` points into, or NULL after the last. */
+const char *pj_next_line(const char *text);
+
+/* Whether `word` is one of the items of a comma-separated list. */
+bool pj_list_has(const char *list, const char *word);
+
+/* Cuts white space off both ends, in place. */
+char *pj_trim(char *text);
+
+/* snprintf that returns 0, or -ENAMETOOLONG if it had to cut. */
+PJ_PRINTF(3) int pj_format(char *buffer, size_t size, const char *format, ...);
+
+/* Adds to the string in `buffer`, after `separator` unless it is empty. Cuts what does not fit. */
+PJ_PRINTF(4)
+void pj_append(char *buffer, size_t size, const char *separator, const char *format, ...);
+
+/* Finds the word that a typing mistake most likely meant. Set `typed`, and offer each word. */
+struct pj_suggestion {
+    const char *typed;
+    const char *best; /* NULL if none comes close */
+    size_t distance;
+};
+
+void pj_suggestion_offer(struct pj_suggestion *suggestion, const char *word);

@@ -1,0 +1,25 @@
+/* The budget of descriptors. The daemon's other plugins need some too, and some of them call
+ * select(), which cannot take one above 1023. So ours are kept above that where there is room. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define PJ_DEFAULT_MAX_FILES 32768
+
+struct pj_files {
+    size_t held, max;
+    bool capped;   /* by the hard limit, not by the caller's wish */
+    bool relocate; /* there is room above 1023 */
+};
+
+/* Allows `wanted` descriptors, or as many as the process's hard limit leaves. */
+void pj_files_init(struct pj_files *files, size_t wanted);
+
+bool pj_files_fit(const struct pj_files *files, size_t count);
+
+/* Takes over `fd`. Returns the descriptor to use in its place, or closes it and returns -errno. */
+int pj_files_adopt(struct pj_files *files, int fd);
+
+/* Closes an adopted descriptor. A negative one is ignored. */
+void pj_files_close(struct pj_files *files, int fd);

@@ -1,0 +1,140 @@
+#include "host/topology.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <string.h>
+
+PJ_DEFINE_CLEANUP(struct pj_topology *, pj_topology_free)
+
+static int read_id(const struct pj_topology *topology, int cpu, const char *file, int *out)
+{
+    char name[64];
+
+    pj_format(name, sizeof name, "cpu%d/topology/%s", cpu, file);
+    return pj_file_read_int(topology->dir, name, out);
+}
+
+int pj_topology_socket(const struct pj_topology *topology, int package_id)
+{
+    for (size_t socket = 0; socket < topology->n_sockets; socket++) {
+        if (topology->package_ids[socket] == package_id)
+            return (int)socket;
+    }
+    return -1;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return (*(const int *)a > *(const int *)b) - (*(const int *)a < *(const int *)b);
+}
+
+static void number_new_sockets(struct pj_topology *topology)
+{
+    size_t known = topology->n_sockets;
+
+    PJ_FOR_EACH_CPU(cpu, &topology->online) {
+        int id;
+
+        if (!topology->cpus[cpu].placed && topology->n_sockets < topology->n_cpus &&
+            read_id(topology, cpu, "physical_package_id", &id) == 0 &&
+            pj_topology_socket(topology, id) < 0)
+            topology->package_ids[topology->n_sockets++] = id;
+    }
+    qsort(topology->package_ids + known, topology->n_sockets - known, sizeof(int), compare_ids);
+
+    if (topology->n_sockets == 0)
+        topology->n_sockets = 1;
+}
+
+/* A CPU is listed as online a moment before its topology files appear. Until then it is taken
+ * to be on socket 0. */
+static bool place_new_cpus(struct pj_topology *topology)
+{
+    bool changed = false;
+
+    number_new_sockets(topology);
+    PJ_FOR_EACH_CPU(cpu, &topology->online) {
+        struct pj_cpu *entry = &topology->cpus[cpu];
+        int id;
+
+        if (entry->placed || read_id(topology, cpu, "physical_package_id", &id) < 0)
+            continue;
+
+        int socket = pj_topology_socket(topology, id);
+        if (socket < 0)
+            continue;
+
+        entry->socket = (size_t)socket;
+        if (read_id(topology, cpu, "die_id", &entry->die) < 0 || entry->die < 0)
+            entry->die = 0;
+        entry->placed = changed = true;
+    }
+    return changed;
+}
+
+bool pj_topology_refresh(struct pj_topology *topology)
+{
+    struct pj_cpuset online;
+
+    if (pj_cpuset_read(topology->dir, "online", &online) < 0 || pj_cpuset_count(&online) == 0)
+        return false;
+    pj_cpuset_intersect(&online, &topology->possible);
+
+    bool changed = !pj_cpuset_equal(&online, &topology->online);
+    topology->online = online;
+    return place_new_cpus(topology) || changed;
+}
+
+static bool has_energy_per_die(const struct pj_topology *topology)
+{
+    static const char amd[] = "ven0002", hygon[] = "ven0009";
+    char modalias[64];
+
+    if (pj_file_read(topology->dir, "modalias", modalias, sizeof modalias) < 0)
+        return true;
+    return !strstr(modalias, amd) && !strstr(modalias, hygon);
+}
+
+int pj_topology_open(const char *sysfs, struct pj_topology **out, struct pj_error *error)
+{
+    PJ_AUTO(pj_topology_free) struct pj_topology *topology = calloc(1, sizeof *topology);
+    if (!topology)
+        return PJ_FAIL(error, -ENOMEM, "out of memory");
+
+    pj_format(topology->dir, sizeof topology->dir, "%s/devices/system/cpu", sysfs);
+    int err = pj_cpuset_read(topology->dir, "online", &topology->online);
+    if (err == 0 && pj_cpuset_count(&topology->online) == 0)
+        err = -ENODATA;
+    if (err < 0)
+        return PJ_FAIL(error, err,
+                       "cannot read %s/online: %s. Set SysfsRoot to where sysfs is mounted",
+                       topology->dir, pj_strerror(err));
+
+    pj_cpuset_read(topology->dir, "possible", &topology->possible);
+    pj_cpuset_unite(&topology->possible, &topology->online);
+    topology->n_cpus = 1;
+    PJ_FOR_EACH_CPU(cpu, &topology->possible)
+        topology->n_cpus = (size_t)cpu + 1;
+
+    topology->cpus = calloc(topology->n_cpus, sizeof *topology->cpus);
+    topology->package_ids = calloc(topology->n_cpus, sizeof *topology->package_ids);
+    if (!topology->cpus || !topology->package_ids)
+        return PJ_FAIL(error, -ENOMEM, "out of memory");
+
+    topology->energy_per_die = has_energy_per_die(topology);
+    place_new_cpus(topology);
+    *out = PJ_TAKE(topology);
+    return 0;
+}
+
+void pj_topology_free(struct pj_topology *topology)
+{
+    if (!topology)
+        return;
+    free(topology->cpus);
+    free(topology->package_ids);
+    free(topology);
+}

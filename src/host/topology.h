@@ -1,0 +1,39 @@
+/* Which CPUs there are, and the socket and die of each. */
+#pragma once
+
+#include "base/cpuset.h"
+#include "base/log.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+struct pj_cpu {
+    size_t socket; /* valid once the CPU has been online */
+    int die;
+    bool placed; /* its topology files have been read */
+};
+
+struct pj_topology {
+    char dir[PATH_MAX];
+    struct pj_cpuset possible, online;
+    struct pj_cpu *cpus; /* by CPU number */
+    size_t n_cpus;       /* the highest possible CPU, plus 1 */
+
+    /* Sockets are numbered in order of package id. One that first comes online later gets the
+     * next number, since no socket may change its own. */
+    int *package_ids;
+    size_t n_sockets;
+
+    /* Each die has energy counters of its own (Intel), not a view of its package's (AMD). */
+    bool energy_per_die;
+};
+
+int pj_topology_open(const char *sysfs, struct pj_topology **out, struct pj_error *error);
+void pj_topology_free(struct pj_topology *topology);
+
+/* Follows hotplug. Returns whether anything changed. */
+bool pj_topology_refresh(struct pj_topology *topology);
+
+/* The socket with this package id, or -1. */
+int pj_topology_socket(const struct pj_topology *topology, int package_id);

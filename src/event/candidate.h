@@ -1,0 +1,39 @@
+/* Names that stand for a list of events to try: the portable ones, and the user's own. */
+#pragma once
+
+#include "base/array.h"
+#include "event/pmu.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define PJ_MAX_CANDIDATES 64
+
+struct pj_candidate {
+    const char *events;       /* one event, or a list of events that are summed */
+    const char *pmu_pattern;  /* only on PMUs whose name matches, if set */
+    const char *event_format; /* only on PMUs with this format/event, if set */
+    double bytes_each;        /* if set: the bytes that one count stands for */
+    bool exclude_user, exclude_kernel;
+};
+
+struct pj_candidates {
+    struct pj_candidate items[PJ_MAX_CANDIDATES];
+    size_t count;
+};
+
+/* Each definition is a name followed by what to try. It may use earlier definitions. */
+struct pj_definitions {
+    const struct pj_strings *items;
+    size_t count;
+};
+
+/* What to try for `event`, best first. Any other event is its own only candidate.
+ * The result points into the arguments. */
+void pj_candidates_find(const char *event, struct pj_definitions definitions,
+                        struct pj_candidates *out);
+
+bool pj_candidate_suits(const struct pj_candidate *candidate, const struct pj_pmu *pmu);
+
+/* A defined, portable or generic name in its proper letter case. Any other is left as it is. */
+void pj_candidate_fix_case(char *name, struct pj_definitions definitions);

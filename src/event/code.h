@@ -1,0 +1,17 @@
+/* An event as one PMU understands it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct pj_code {
+    uint32_t type;
+    uint64_t config[3]; /* config, config1, config2 */
+    bool exclude_user, exclude_kernel, exclude_guest;
+
+    double scale;     /* what one count is worth */
+    bool bytes;       /* the scaled count is a number of bytes */
+    bool per_package; /* every CPU of a package reads the same counter */
+    bool hardware;    /* it takes one of a PMU's few counters, and so may be multiplexed */
+    bool by_mode;     /* user and kernel mode can be told apart */
+};

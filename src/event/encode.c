@@ -1,0 +1,135 @@
+#include "event/encode.h"
+
+#include "base/text.h"
+#include "event/generic.h"
+#include "event/pfm.h"
+#include "event/terms.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+
+#define EXTENDED_TYPE_SHIFT 32 /* PERF_PMU_TYPE_SHIFT, in headers from Linux 5.13 */
+
+static int not_here(struct pj_error *error)
+{
+    return PJ_FAIL(error, -ENODEV, "this host has no PMU that counts it");
+}
+
+static bool is_generic(uint32_t type)
+{
+    return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_SOFTWARE;
+}
+
+static int bind_generic(const struct pj_pmus *pmus, const struct pj_pmu *pmu, struct pj_code *code,
+                        struct pj_error *error)
+{
+    if (pmu->kind != (code->type == PERF_TYPE_SOFTWARE ? PJ_PMU_SOFTWARE : PJ_PMU_CORE))
+        return not_here(error);
+
+    if (pmu->kind == PJ_PMU_CORE && pmus->n_core > 1)
+        code->config[0] |= (uint64_t)pmu->type << EXTENDED_TYPE_SHIFT;
+    return 0;
+}
+
+static bool family_has_type(const struct pj_pmus *pmus, const struct pj_pmu *pmu, uint32_t type)
+{
+    for (size_t i = 0; i < pmus->count; i++) {
+        if (pmus->items[i].type == type && pj_pmu_same_family(pmu, &pmus->items[i]))
+            return true;
+    }
+    return false;
+}
+
+static int encode_vendor_name(const struct pj_pmus *pmus, const struct pj_pmu *pmu,
+                              const char *name, struct pj_code *code, struct pj_error *error)
+{
+    bool whole_family;
+
+    int err = pj_pfm_encode(name, code, &whole_family, error);
+    if (err < 0)
+        return err == -ENOENT ? -ENODEV : err;
+    if (is_generic(code->type))
+        return bind_generic(pmus, pmu, code, error);
+
+    bool only_core = pmu->kind == PJ_PMU_CORE && pmus->n_core == 1;
+    bool ours =
+        code->type == pmu->type || (code->type == PERF_TYPE_RAW && only_core) ||
+        (whole_family && pmu->kind == PJ_PMU_UNCORE && family_has_type(pmus, pmu, code->type));
+    if (!ours)
+        return not_here(error);
+
+    code->type = pmu->type;
+    return 0;
+}
+
+static bool parse_raw(const char *name, uint64_t *config)
+{
+    char hex[sizeof "0x0123456789abcdef"];
+    const char *digits = pj_skip_prefix(name, "r0x") ?: pj_skip_prefix(name, "r");
+
+    return digits && pj_format(hex, sizeof hex, "0x%s", digits) == 0 &&
+           pj_parse_u64(hex, config) == 0;
+}
+
+static int encode_name(const struct pj_pmus *pmus, const struct pj_pmu *pmu, const char *name,
+                       struct pj_code *code, struct pj_error *error)
+{
+    struct pj_generic generic;
+
+    if (pj_generic_find(name, &generic)) {
+        code->type = generic.type;
+        code->config[0] = generic.config;
+        return bind_generic(pmus, pmu, code, error);
+    }
+    if (parse_raw(name, &code->config[0]))
+        return pmu->kind == PJ_PMU_CORE ? 0 : not_here(error);
+    if (pj_terms_has_event(pmu, name))
+        return pj_terms_encode(pmu, name, code, error);
+    return encode_vendor_name(pmus, pmu, name, code, error);
+}
+
+static int encode_terms(const struct pj_pmus *pmus, const struct pj_pmu *pmu,
+                        const struct pj_spelling *spelling, struct pj_code *code,
+                        struct pj_error *error)
+{
+    struct pj_generic generic;
+
+    if (!pj_pmu_answers_to(pmu, spelling->pmu))
+        return PJ_FAIL(error, -ENODEV,
+                       "this host has no PMU \"%s\": see bus/event_source/devices in sysfs",
+                       spelling->pmu);
+
+    /* cpu_atom/cycles/ is perf's way to name a generic event on one type of core. */
+    if (!pj_terms_has_event(pmu, spelling->body) && pj_generic_find(spelling->body, &generic))
+        return encode_name(pmus, pmu, spelling->body, code, error);
+    return pj_terms_encode(pmu, spelling->body, code, error);
+}
+
+/* Switches and migrations happen in the kernel, and would count 0 without it. */
+static bool is_by_mode(const struct pj_pmu *pmu, const struct pj_code *code)
+{
+    if (pmu->kind != PJ_PMU_SOFTWARE)
+        return pmu->kind == PJ_PMU_CORE;
+
+    return code->config[0] == PERF_COUNT_SW_PAGE_FAULTS ||
+           (code->config[0] >= PERF_COUNT_SW_PAGE_FAULTS_MIN &&
+            code->config[0] <= PERF_COUNT_SW_EMULATION_FAULTS);
+}
+
+int pj_event_encode(const struct pj_pmus *pmus, const struct pj_pmu *pmu,
+                    const struct pj_spelling *spelling, struct pj_code *out, struct pj_error *error)
+{
+    struct pj_code code = {.type = pmu->type, .scale = 1};
+
+    int err = spelling->pmu[0] ? encode_terms(pmus, pmu, spelling, &code, error)
+                               : encode_name(pmus, pmu, spelling->body, &code, error);
+    if (err < 0)
+        return err;
+
+    code.exclude_user |= spelling->exclude_user;
+    code.exclude_kernel |= spelling->exclude_kernel;
+    code.hardware = pmu->kind == PJ_PMU_CORE || pmu->kind == PJ_PMU_UNCORE;
+    code.by_mode = is_by_mode(pmu, &code);
+    *out = code;
+    return 0;
+}

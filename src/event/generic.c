@@ -1,0 +1,84 @@
+#include "event/generic.h"
+
+#include "base/array.h"
+#include "base/text.h"
+
+#include <linux/perf_event.h>
+#include <strings.h>
+
+#define CGROUP_SWITCHES 11 /* PERF_COUNT_SW_CGROUP_SWITCHES, in headers from Linux 5.13 */
+
+static const struct pj_generic events[] = {
+    {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, "cycles"},
+    {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, "cpu-cycles"},
+    {PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, "instructions"},
+    {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, "cache-references"},
+    {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, "cache-misses"},
+    {PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, "branches"},
+    {PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, "branch-instructions"},
+    {PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, "branch-misses"},
+    {PERF_TYPE_HARDWARE, PERF_COUNT_HW_BUS_CYCLES, "bus-cycles"},
+    {PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND, "stalled-cycles-frontend"},
+    {PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND, "idle-cycles-frontend"},
+    {PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_BACKEND, "stalled-cycles-backend"},
+    {PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_BACKEND, "idle-cycles-backend"},
+    {PERF_TYPE_HARDWARE, PERF_COUNT_HW_REF_CPU_CYCLES, "ref-cycles"},
+    {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, "cpu-clock"},
+    {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK, "task-clock"},
+    {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, "page-faults"},
+    {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, "faults"},
+    {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN, "minor-faults"},
+    {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ, "major-faults"},
+    {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, "context-switches"},
+    {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, "cs"},
+    {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS, "cpu-migrations"},
+    {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS, "migrations"},
+    {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_ALIGNMENT_FAULTS, "alignment-faults"},
+    {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_EMULATION_FAULTS, "emulation-faults"},
+    {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, "dummy"},
+    {PERF_TYPE_SOFTWARE, CGROUP_SWITCHES, "cgroup-switches"},
+};
+
+static const char *const caches[] = {
+    [PERF_COUNT_HW_CACHE_L1D] = "L1-dcache", [PERF_COUNT_HW_CACHE_L1I] = "L1-icache",
+    [PERF_COUNT_HW_CACHE_LL] = "LLC",        [PERF_COUNT_HW_CACHE_DTLB] = "dTLB",
+    [PERF_COUNT_HW_CACHE_ITLB] = "iTLB",     [PERF_COUNT_HW_CACHE_BPU] = "branch",
+    [PERF_COUNT_HW_CACHE_NODE] = "node",
+};
+
+/* By operation, then by result: an access or a miss. */
+static const char *const accesses[][2] = {
+    [PERF_COUNT_HW_CACHE_OP_READ] = {"loads", "load-misses"},
+    [PERF_COUNT_HW_CACHE_OP_WRITE] = {"stores", "store-misses"},
+    [PERF_COUNT_HW_CACHE_OP_PREFETCH] = {"prefetches", "prefetch-misses"},
+};
+
+static bool find_cache_event(const char *name, struct pj_generic *out)
+{
+    for (size_t cache = 0; cache < PJ_LENGTH(caches); cache++) {
+        for (size_t i = 0; i < 2 * PJ_LENGTH(accesses); i++) {
+            size_t operation = i / 2, result = i % 2;
+            struct pj_generic event = {PERF_TYPE_HW_CACHE, cache | operation << 8 | result << 16,
+                                       ""};
+
+            pj_format(event.name, sizeof event.name, "%s-%s", caches[cache],
+                      accesses[operation][result]);
+            if (strcasecmp(name, event.name) == 0) {
+                *out = event;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+bool pj_generic_find(const char *name, struct pj_generic *out)
+{
+    for (size_t i = 0; i < PJ_LENGTH(events); i++) {
+        if (strcasecmp(name, events[i].name) == 0) {
+            *out = events[i];
+            return true;
+        }
+    }
+    return find_cache_event(name, out);
+}

@@ -1,0 +1,13 @@
+/* perf's own names for hardware, cache and software events, in any letter case. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct pj_generic {
+    uint32_t type; /* PERF_TYPE_HARDWARE, _HW_CACHE or _SOFTWARE */
+    uint64_t config;
+    char name[32]; /* in perf's letter case */
+};
+
+bool pj_generic_find(const char *name, struct pj_generic *out);

@@ -1,0 +1,135 @@
+#include "event/pmu.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#define DEVICES "bus/event_source/devices"
+
+static enum pj_pmu_kind kind_of(const struct pj_pmu *pmu)
+{
+    if (strcmp(pmu->name, "software") == 0)
+        return PJ_PMU_SOFTWARE;
+    if (strcmp(pmu->name, "cpu") == 0 || pj_file_exists(pmu->dir, "cpus"))
+        return PJ_PMU_CORE;
+    return pj_file_exists(pmu->dir, "cpumask") ? PJ_PMU_UNCORE : PJ_PMU_PER_CPU;
+}
+
+static void read_cpus(struct pj_pmu *pmu)
+{
+    struct pj_cpuset listed;
+
+    if (pmu->kind == PJ_PMU_UNCORE)
+        pj_cpuset_read(pmu->dir, "cpumask", &pmu->cpus);
+    else if (pj_cpuset_read(pmu->dir, "cpus", &listed) == 0)
+        pj_cpuset_unite(&pmu->cpus, &listed); /* an offline core leaves the list, not its type */
+    else if (!pj_file_exists(pmu->dir, "cpus"))
+        memset(&pmu->cpus, 0xff, sizeof pmu->cpus);
+}
+
+/* `type` stands in if sysfs has none; if it is negative too, the entry is no PMU. */
+static int add_pmu(struct pj_pmus *pmus, const char *sysfs, const char *name, int type)
+{
+    PJ_AUTO_FREE char *dir = NULL;
+
+    if (PJ_RESERVE(pmus->items, pmus->capacity, pmus->count + 1) < 0)
+        return -ENOMEM;
+    if (asprintf(&dir, "%s/" DEVICES "/%s", sysfs, name) < 0) {
+        dir = NULL;
+        return -ENOMEM;
+    }
+    pj_file_read_int(dir, "type", &type);
+    if (type < 0)
+        return 0;
+
+    struct pj_pmu *pmu = &pmus->items[pmus->count++];
+    pmu->dir = PJ_TAKE(dir);
+    pmu->name = strrchr(pmu->dir, '/') + 1;
+    pmu->type = (uint32_t)type;
+    pmu->kind = kind_of(pmu);
+    read_cpus(pmu);
+    pmus->n_core += pmu->kind == PJ_PMU_CORE;
+    return 0;
+}
+
+int pj_pmus_load(struct pj_pmus *pmus, const char *sysfs)
+{
+    PJ_AUTO_STRINGS struct pj_strings names = {0};
+
+    int err = pj_dir_list(sysfs, DEVICES, &names);
+    if (err == -ENOENT)
+        err = 0;
+
+    for (size_t i = 0; err == 0 && i < names.count; i++)
+        err = add_pmu(pmus, sysfs, names.items[i], -1);
+    if (err == 0 && !pj_pmus_find(pmus, "software"))
+        err = add_pmu(pmus, sysfs, "software", PERF_TYPE_SOFTWARE);
+    if (err == 0 && pmus->n_core == 0)
+        err = add_pmu(pmus, sysfs, "cpu", PERF_TYPE_RAW);
+    return err;
+}
+
+void pj_pmus_clear(struct pj_pmus *pmus)
+{
+    for (size_t i = 0; i < pmus->count; i++)
+        free(pmus->items[i].dir);
+    free(pmus->items);
+    *pmus = (struct pj_pmus){0};
+}
+
+void pj_pmus_refresh(struct pj_pmus *pmus)
+{
+    for (size_t i = 0; i < pmus->count; i++)
+        read_cpus(&pmus->items[i]);
+}
+
+const struct pj_pmu *pj_pmus_find(const struct pj_pmus *pmus, const char *name)
+{
+    for (size_t i = 0; i < pmus->count; i++) {
+        if (strcmp(pmus->items[i].name, name) == 0)
+            return &pmus->items[i];
+    }
+    return NULL;
+}
+
+/* The length of a name without its box number. */
+static size_t family_length(const char *name)
+{
+    const char *last = strrchr(name, '_');
+
+    if (last && last[1] && !last[1 + strspn(last + 1, PJ_DIGITS)])
+        return (size_t)(last - name);
+    return strlen(name);
+}
+
+static bool in_family(const struct pj_pmu *pmu, const char *family, size_t length)
+{
+    return family_length(pmu->name) == length && strncasecmp(pmu->name, family, length) == 0;
+}
+
+bool pj_pmu_answers_to(const struct pj_pmu *pmu, const char *name)
+{
+    uint64_t type;
+
+    if (pj_parse_u64(name, &type) == 0)
+        return type == pmu->type;
+
+    /* Intel's hybrid parts have no "cpu", but cpu_core and cpu_atom in its place. */
+    if (pmu->kind == PJ_PMU_CORE && strcasecmp(name, "cpu") == 0 &&
+        pj_skip_prefix(pmu->name, "cpu_"))
+        return true;
+
+    return strcasecmp(pmu->name, name) == 0 || in_family(pmu, name, strlen(name));
+}
+
+bool pj_pmu_same_family(const struct pj_pmu *a, const struct pj_pmu *b)
+{
+    return in_family(a, b->name, family_length(b->name));
+}

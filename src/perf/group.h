@@ -1,0 +1,73 @@
+/* A leader and its siblings: scheduled together, and read in one call. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "event/code.h"
+#include "host/files.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define PJ_MAX_EVENTS 32 /* in one group, and in one plan */
+#define PJ_NO_EVENT (-1)
+
+struct pj_member {
+    struct pj_code code;
+    int event; /* which of the plan's events it adds to, or PJ_NO_EVENT */
+};
+
+struct pj_group_spec {
+    size_t count;
+    struct pj_member members[PJ_MAX_EVENTS]; /* the leader first */
+    size_t layout;                           /* which of the plan's layouts it belongs to */
+    bool keeps_time;                         /* its time enabled is the target's CPU time */
+};
+
+struct pj_target {
+    enum {
+        PJ_TARGET_CPU,     /* all that runs on `cpu` */
+        PJ_TARGET_CGROUP,  /* what the cgroup `id` (a directory descriptor) runs on `cpu` */
+        PJ_TARGET_SELF,    /* the calling thread alone, on any CPU */
+        PJ_TARGET_THREAD,  /* the thread `id` and those it starts, on any CPU */
+        PJ_TARGET_COMMAND, /* the same, from its next exec */
+    } kind;
+    int id, cpu;
+};
+
+/* What happened since the last read, unscaled. */
+struct pj_delta {
+    uint64_t enabled_ns, running_ns;
+    uint64_t counts[PJ_MAX_EVENTS];
+    bool broken; /* its CPU has been offline: these are the last counts there will be */
+};
+
+struct pj_group;
+
+/* A group of `count` events that count nothing, and still keep time. */
+struct pj_group_spec pj_group_dummy(size_t count);
+
+/* Opens and enables the group. `spec` and `files` must outlive it. Returns 0 or -errno. */
+int pj_group_open(const struct pj_group_spec *spec, struct pj_target target, struct pj_files *files,
+                  struct pj_group **out);
+void pj_group_free(struct pj_group *group);
+PJ_DEFINE_CLEANUP(struct pj_group *, pj_group_free)
+
+int pj_group_enable(struct pj_group *group);
+int pj_group_disable(struct pj_group *group);
+
+/* Forgets the counts and the times so far. */
+int pj_group_reset(struct pj_group *group);
+
+/* A failed read loses nothing: the next one covers its time too. */
+int pj_group_read(struct pj_group *group, struct pj_delta *out);
+
+const struct pj_group_spec *pj_group_spec(const struct pj_group *group);
+int pj_group_fd(const struct pj_group *group, size_t member);
+
+/* Maps the leader's page, after which pj_group_may_have_run() can say no. The leader must be one
+ * of the kernel's software events: other drivers need not update the page. */
+int pj_group_watch(struct pj_group *group);
+
+/* Whether a read could find anything new. It makes no system call. */
+bool pj_group_may_have_run(const struct pj_group *group);

@@ -1,0 +1,251 @@
+#include "perf/plan.h"
+
+#include "base/text.h"
+#include "perf/resolve.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/param.h>
+
+struct pj_plan *pj_plan_new(const struct pj_plan_options *options)
+{
+    const struct pj_pmus *pmus = options->pmus;
+
+    struct pj_plan *plan = calloc(1, sizeof *plan + pmus->count * sizeof *plan->layouts);
+    if (!plan)
+        return NULL;
+
+    for (size_t i = 0; i < pmus->count; i++) {
+        if (options->scope == PJ_PLAN_SYSTEM || pmus->items[i].kind == PJ_PMU_CORE)
+            plan->layouts[plan->n_layouts++].pmu = &pmus->items[i];
+    }
+    return plan;
+}
+
+void pj_plan_free(struct pj_plan *plan)
+{
+    if (!plan)
+        return;
+    for (size_t i = 0; i < plan->n_layouts; i++)
+        free(plan->layouts[i].groups);
+    free(plan->refusals);
+    free(plan);
+}
+
+static int add_group(struct pj_plan *plan, struct pj_layout *layout,
+                     const struct pj_group_spec *spec)
+{
+    if (PJ_RESERVE(layout->groups, layout->capacity, layout->n_groups + 1) < 0)
+        return -ENOMEM;
+
+    struct pj_group_spec *group = &layout->groups[layout->n_groups++];
+    *group = *spec;
+    group->layout = (size_t)(layout - plan->layouts);
+    layout->n_files += spec->count;
+
+    for (size_t i = 0; i < spec->count; i++) {
+        const struct pj_member *member = &spec->members[i];
+
+        if (member->event != PJ_NO_EVENT) {
+            plan->events[member->event].hardware |= member->code.hardware;
+            plan->events[member->event].bytes |= member->code.bytes;
+        }
+    }
+    return 0;
+}
+
+/* A hardware event leads if there is one, since its PMU decides when the group runs. */
+static void put_hardware_first(struct pj_group_spec *spec)
+{
+    struct pj_group_spec sorted = {0};
+
+    for (int hardware = 1; hardware >= 0; hardware--) {
+        for (size_t i = 0; i < spec->count; i++) {
+            if (spec->members[i].code.hardware == hardware)
+                sorted.members[sorted.count++] = spec->members[i];
+        }
+    }
+    *spec = sorted;
+}
+
+static void log_split(const struct pj_plan *plan, const struct pj_layout *layout,
+                      size_t first_group, const struct pj_log *log)
+{
+    char groups[PJ_MESSAGE_SIZE] = "";
+
+    for (size_t g = first_group; g < layout->n_groups; g++) {
+        const struct pj_group_spec *spec = &layout->groups[g];
+        char events[PJ_MESSAGE_SIZE] = "";
+
+        for (size_t i = 0; i < spec->count; i++)
+            pj_append(events, sizeof events, ", ", "%s",
+                      plan->events[spec->members[i].event].label);
+        pj_append(groups, sizeof groups, " ", "{%s}", events);
+    }
+    pj_log(
+        log, PJ_WARNING,
+        "a line of events cannot run as one group on %s, and is split into %zu that take turns: %s",
+        layout->pmu->name, layout->n_groups - first_group, groups);
+}
+
+/* Every member is known to run alone, so each pass takes at least one. */
+static int pack(struct pj_plan *plan, const struct pj_plan_options *options,
+                struct pj_layout *layout, const struct pj_group_spec *line)
+{
+    struct pj_group_spec group = {0};
+
+    if (line->count == 1 || pj_resolve_trial(options, layout, line) == 0)
+        return add_group(plan, layout, line);
+
+    for (size_t i = 0; i < line->count; i++) {
+        group.members[group.count++] = line->members[i];
+        if (group.count == 1 || pj_resolve_trial(options, layout, &group) == 0)
+            continue;
+
+        group.count--;
+        if (add_group(plan, layout, &group) < 0)
+            return -ENOMEM;
+        group = (struct pj_group_spec){.count = 1, .members = {line->members[i]}};
+    }
+    return add_group(plan, layout, &group);
+}
+
+static bool was_asked_for(const struct pj_plan *plan, const char *label)
+{
+    for (size_t i = 0; i < plan->n_events; i++) {
+        if (strcmp(plan->events[i].label, label) == 0)
+            return true;
+    }
+    for (size_t i = 0; i < plan->n_refusals; i++) {
+        if (strcmp(plan->refusals[i].label, label) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void make_label(const char *text, struct pj_definitions definitions,
+                       char label[PJ_SPELLING_SIZE])
+{
+    struct pj_spelling spelling;
+    struct pj_error ignored; /* resolving it gives the same error */
+
+    if (pj_spelling_parse(text, &spelling, &ignored) < 0) {
+        pj_format(label, PJ_SPELLING_SIZE, "%s", text);
+    } else if (spelling.pmu[0]) {
+        pj_format(label, PJ_SPELLING_SIZE, "%s", spelling.label);
+    } else {
+        pj_candidate_fix_case(spelling.body, definitions);
+        pj_format(label, PJ_SPELLING_SIZE, "%s%s", spelling.body, text + strlen(spelling.body));
+    }
+}
+
+static int add_event(struct pj_plan *plan, const struct pj_plan_options *options, const char *text,
+                     struct pj_group_spec *lines)
+{
+    struct pj_refusal attempt;
+
+    make_label(text, options->definitions, attempt.label);
+    if (was_asked_for(plan, attempt.label))
+        return 0;
+
+    if (plan->n_events == PJ_MAX_EVENTS)
+        attempt.err =
+            PJ_FAIL(&attempt.why, -E2BIG, "at most %d events can be counted", PJ_MAX_EVENTS);
+    else
+        attempt.err =
+            pj_resolve_event(plan, options, text, (int)plan->n_events, lines, &attempt.why);
+
+    if (attempt.err == 0) {
+        memcpy(plan->events[plan->n_events++].label, attempt.label, sizeof attempt.label);
+        return 0;
+    }
+    if (PJ_RESERVE(plan->refusals, plan->refusals_capacity, plan->n_refusals + 1) < 0)
+        return -ENOMEM;
+    plan->refusals[plan->n_refusals++] = attempt;
+    return 0;
+}
+
+int pj_plan_add_line(struct pj_plan *plan, const struct pj_plan_options *options,
+                     const struct pj_strings *events)
+{
+    PJ_AUTO_FREE struct pj_group_spec *lines = calloc(plan->n_layouts, sizeof *lines);
+    const struct pj_pmu *last_split = NULL;
+
+    if (!lines)
+        return -ENOMEM;
+
+    for (size_t i = 0; i < events->count; i++) {
+        if (add_event(plan, options, events->items[i], lines) < 0)
+            return -ENOMEM;
+    }
+
+    for (size_t i = 0; i < plan->n_layouts; i++) {
+        struct pj_layout *layout = &plan->layouts[i];
+        size_t before = layout->n_groups;
+
+        put_hardware_first(&lines[i]);
+        if (lines[i].count > 0 && pack(plan, options, layout, &lines[i]) < 0)
+            return -ENOMEM;
+
+        /* One event that needs several groups is not the user's doing. One box speaks for all. */
+        if (layout->n_groups > before + 1 && events->count > 1 &&
+            !(last_split && pj_pmu_same_family(last_split, layout->pmu))) {
+            log_split(plan, layout, before, options->log);
+            last_split = layout->pmu;
+        }
+    }
+    return 0;
+}
+
+static bool can_keep_time(const struct pj_group_spec *spec)
+{
+    return spec->members[0].code.type == PERF_TYPE_SOFTWARE && !spec->members[0].code.hardware;
+}
+
+int pj_plan_add_clock(struct pj_plan *plan)
+{
+    for (size_t i = 0; i < plan->n_layouts; i++) {
+        struct pj_layout *layout = &plan->layouts[i];
+        struct pj_group_spec clock = pj_group_dummy(1);
+        size_t found = 0;
+
+        while (found < layout->n_groups && !can_keep_time(&layout->groups[found]))
+            found++;
+        if (found == layout->n_groups && add_group(plan, layout, &clock) < 0)
+            return -ENOMEM;
+
+        clock = layout->groups[found];
+        clock.keeps_time = true;
+        memmove(&layout->groups[1], &layout->groups[0], found * sizeof clock);
+        layout->groups[0] = clock;
+    }
+    return 0;
+}
+
+const struct pj_layout *pj_plan_layout(const struct pj_plan *plan, int cpu)
+{
+    for (size_t i = 0; i < plan->n_layouts; i++) {
+        if (pj_cpuset_has(&plan->layouts[i].pmu->cpus, cpu))
+            return &plan->layouts[i];
+    }
+    return NULL;
+}
+
+size_t pj_plan_most_groups(const struct pj_plan *plan)
+{
+    size_t most = 0;
+
+    for (size_t i = 0; i < plan->n_layouts; i++)
+        most = MAX(most, plan->layouts[i].n_groups);
+    return most;
+}
+
+size_t pj_plan_most_files(const struct pj_plan *plan)
+{
+    size_t most = 0;
+
+    for (size_t i = 0; i < plan->n_layouts; i++)
+        most = MAX(most, plan->layouts[i].n_files);
+    return most;
+}

@@ -1,0 +1,73 @@
+/* Which groups to open where: the events asked for, as this host has been seen to count them. */
+#pragma once
+
+#include "base/array.h"
+#include "base/log.h"
+#include "event/candidate.h"
+#include "event/pmu.h"
+#include "event/syntax.h"
+#include "perf/group.h"
+
+enum pj_plan_scope {
+    PJ_PLAN_CGROUPS, /* a layout for each type of core */
+    PJ_PLAN_SELF,    /* the same, tried on the calling thread, which needs no privilege */
+    PJ_PLAN_SYSTEM,  /* a layout for each PMU, to be opened on its own CPUs */
+};
+
+struct pj_plan_options {
+    enum pj_plan_scope scope;
+    const struct pj_pmus *pmus;   /* must outlive the plan */
+    const struct pj_cpuset *cpus; /* where trials may run */
+    struct pj_definitions definitions;
+    bool user_only;
+    struct pj_files *files;
+    const struct pj_log *log;
+};
+
+struct pj_event {
+    char label[PJ_SPELLING_SIZE];
+    bool hardware, bytes;
+};
+
+/* An event that was asked for and cannot be counted. */
+struct pj_refusal {
+    char label[PJ_SPELLING_SIZE];
+    int err;
+    struct pj_error why;
+};
+
+/* The groups that one CPU gets. */
+struct pj_layout {
+    const struct pj_pmu *pmu;
+    struct pj_group_spec *groups;
+    size_t n_groups, capacity;
+    size_t n_files;
+};
+
+struct pj_plan {
+    struct pj_event events[PJ_MAX_EVENTS];
+    size_t n_events;
+    struct pj_refusal *refusals;
+    size_t n_refusals, refusals_capacity;
+    size_t n_layouts;
+    struct pj_layout layouts[];
+};
+
+struct pj_plan *pj_plan_new(const struct pj_plan_options *options);
+void pj_plan_free(struct pj_plan *plan);
+
+/* Adds the events as one group, or as several if one cannot run. An event that is there already
+ * is not added again. Returns 0 or -ENOMEM; what cannot be counted joins the refusals. */
+int pj_plan_add_line(struct pj_plan *plan, const struct pj_plan_options *options,
+                     const struct pj_strings *events);
+
+/* Ends a plan for cgroups or threads: the first group of each layout now keeps time, and is led
+ * by a software event, so that it runs whenever its target does. Returns 0 or -ENOMEM. */
+int pj_plan_add_clock(struct pj_plan *plan);
+
+/* The layout for a CPU's type of core, or NULL. */
+const struct pj_layout *pj_plan_layout(const struct pj_plan *plan, int cpu);
+
+/* The most that any one CPU gets. */
+size_t pj_plan_most_groups(const struct pj_plan *plan);
+size_t pj_plan_most_files(const struct pj_plan *plan);

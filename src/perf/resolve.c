@@ -1,0 +1,158 @@
+#include "perf/resolve.h"
+
+#include "event/encode.h"
+#include "perf/trial.h"
+
+#include <errno.h>
+
+int pj_resolve_trial(const struct pj_plan_options *options, const struct pj_layout *layout,
+                     const struct pj_group_spec *spec)
+{
+    struct pj_cpuset cpus = layout->pmu->cpus;
+
+    pj_cpuset_intersect(&cpus, options->cpus);
+
+    struct pj_target target = {.kind = PJ_TARGET_CPU, .cpu = pj_cpuset_next(&cpus, 0)};
+    if (options->scope == PJ_PLAN_SELF)
+        target = (struct pj_target){.kind = PJ_TARGET_SELF};
+
+    /* No core of this type is online, so there is nowhere to try. One may come later. */
+    if (target.cpu < 0)
+        return layout->pmu->kind == PJ_PMU_CORE && options->pmus->n_core > 1 ? 0 : -ENODEV;
+
+    int err = pj_trial_run(spec, target, options->files);
+
+    /* A thread runs on one type of core at a time, and the other types' groups wait. */
+    if (err == -EBUSY && options->scope == PJ_PLAN_SELF && options->pmus->n_core > 1)
+        return 0;
+    return err;
+}
+
+/* A cgroup's groups hold its core's events, and those of any PMU that can follow a task. */
+static int encode_for_tasks(const struct pj_pmus *pmus, const struct pj_pmu *core,
+                            const struct pj_spelling *spelling, struct pj_code *code,
+                            struct pj_error *error)
+{
+    int err = pj_event_encode(pmus, core, spelling, code, error);
+
+    for (size_t i = 0; err == -ENODEV && i < pmus->count; i++) {
+        const struct pj_pmu *pmu = &pmus->items[i];
+
+        if (pmu->kind == PJ_PMU_CORE)
+            continue;
+
+        err = pj_event_encode(pmus, pmu, spelling, code, error);
+        if (err == 0 && pmu->kind == PJ_PMU_UNCORE)
+            return PJ_FAIL(error, -EINVAL,
+                           "%s counts for a whole socket: list the event in UncoreEvents",
+                           pmu->name);
+    }
+    return err;
+}
+
+static int prove(const struct pj_plan_options *options, const struct pj_layout *layout,
+                 struct pj_code *code, struct pj_error *error)
+{
+    struct pj_group_spec alone = {.count = 1, .members = {{.code = *code}}};
+
+    int err = pj_resolve_trial(options, layout, &alone);
+
+    /* Apple's PMU cannot count a guest's work, and refuses events that would. */
+    if (err == -EOPNOTSUPP && layout->pmu->kind == PJ_PMU_CORE) {
+        code->exclude_guest = alone.members[0].code.exclude_guest = true;
+        err = pj_resolve_trial(options, layout, &alone);
+    }
+    if (err < 0)
+        pj_trial_explain(err, error);
+    return err;
+}
+
+static int resolve_term(const struct pj_plan_options *options, const struct pj_layout *layout,
+                        const struct pj_candidate *candidate, const char *text,
+                        struct pj_code *code, struct pj_error *error)
+{
+    struct pj_spelling spelling;
+
+    int err = pj_spelling_parse(text, &spelling, error);
+    if (err < 0)
+        return err;
+
+    spelling.exclude_user |= candidate->exclude_user;
+    spelling.exclude_kernel |= candidate->exclude_kernel;
+    if (options->scope == PJ_PLAN_SYSTEM)
+        err = pj_event_encode(options->pmus, layout->pmu, &spelling, code, error);
+    else
+        err = encode_for_tasks(options->pmus, layout->pmu, &spelling, code, error);
+    if (err < 0)
+        return err;
+
+    if (options->user_only && code->by_mode && !code->exclude_user)
+        code->exclude_kernel = true;
+    if (candidate->bytes_each > 0) {
+        code->scale = candidate->bytes_each;
+        code->bytes = true;
+    }
+    return prove(options, layout, code, error);
+}
+
+/* Appends all of the candidate's terms to `spec`, or none. */
+static int resolve_candidate(const struct pj_plan_options *options, const struct pj_layout *layout,
+                             const struct pj_candidate *candidate, int event,
+                             struct pj_group_spec *spec, struct pj_error *error)
+{
+    PJ_AUTO_STRINGS struct pj_strings terms = {0};
+
+    if (!pj_candidate_suits(candidate, layout->pmu))
+        return PJ_FAIL(error, -ENODEV, "this host has no PMU that counts it");
+    if (pj_spelling_split(candidate->events, &terms) < 0)
+        return PJ_FAIL(error, -ENOMEM, "out of memory");
+    if (spec->count + terms.count > PJ_MAX_EVENTS)
+        return PJ_FAIL(error, -E2BIG, "a line holds at most %d counters: split it", PJ_MAX_EVENTS);
+
+    for (size_t i = 0; i < terms.count; i++) {
+        struct pj_member *member = &spec->members[spec->count + i];
+
+        int err = resolve_term(options, layout, candidate, terms.items[i], &member->code, error);
+        if (err < 0)
+            return err;
+        member->event = event;
+    }
+    spec->count += terms.count;
+    return 0;
+}
+
+static bool counts_event(const struct pj_group_spec *spec, int event)
+{
+    return spec->count > 0 && spec->members[spec->count - 1].event == event;
+}
+
+int pj_resolve_event(const struct pj_plan *plan, const struct pj_plan_options *options,
+                     const char *text, int event, struct pj_group_spec *specs,
+                     struct pj_error *error)
+{
+    struct pj_candidates candidates;
+    int result = PJ_FAIL(error, -ENODEV, "this host has no PMU that counts it");
+
+    pj_candidates_find(text, options->definitions, &candidates);
+    for (size_t c = 0; c < candidates.count; c++) {
+        for (size_t i = 0; i < plan->n_layouts; i++) {
+            struct pj_error why;
+
+            if (counts_event(&specs[i], event))
+                continue;
+
+            int err = resolve_candidate(options, &plan->layouts[i], &candidates.items[c], event,
+                                        &specs[i], &why);
+            if (err == 0 || result == -ENODEV)
+                result = err;
+            if (err < 0 && err == result && (err != -ENODEV || candidates.count == 1))
+                *error = why;
+        }
+
+        /* Each type of core takes its own best candidate. Uncore PMUs must all take the same one,
+         * because two families can count the same traffic. */
+        if (result == 0 && options->scope == PJ_PLAN_SYSTEM)
+            break;
+    }
+    return result;
+}

@@ -1,0 +1,14 @@
+/* Finds the codes that count one event: those of its first candidate that opens and runs. */
+#pragma once
+
+#include "perf/plan.h"
+
+/* Appends the codes for each layout to its spec in `specs`, as members that add to `event`.
+ * Returns 0 if any layout can count it, or else the most telling of the reasons why not. */
+int pj_resolve_event(const struct pj_plan *plan, const struct pj_plan_options *options,
+                     const char *text, int event, struct pj_group_spec *specs,
+                     struct pj_error *error);
+
+/* Tries a group where the layout would open it. */
+int pj_resolve_trial(const struct pj_plan_options *options, const struct pj_layout *layout,
+                     const struct pj_group_spec *spec);

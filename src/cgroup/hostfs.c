@@ -1,0 +1,79 @@
+#include "cgroup/hostfs.h"
+
+#include "base/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#define MAX_ENTRIES 100000
+
+/* The host's absolute symlinks must lead into HostRoot, and not into our own file system. */
+static int open_below(struct pj_hostfs fs, const char *path, int flags)
+{
+    struct open_how how = {
+        .flags = (unsigned)(flags | O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK),
+        .resolve = RESOLVE_IN_ROOT | (fs.tenant ? RESOLVE_NO_SYMLINKS : RESOLVE_NO_MAGICLINKS),
+    };
+
+    PJ_AUTO_CLOSE int root = open(fs.root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root < 0)
+        return -1;
+
+    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+
+    /* Before Linux 5.6, or under a seccomp filter. A tenant's symlinks cannot be kept out then. */
+    if (fd < 0 && (errno == ENOSYS || errno == EPERM) && !fs.tenant)
+        fd = openat(root, path + strspn(path, "/"), (int)how.flags);
+    return fd;
+}
+
+char *pj_hostfs_text(struct pj_hostfs fs, const char *path)
+{
+    struct stat status;
+
+    PJ_AUTO_CLOSE int fd = open_below(fs, path, O_NOFOLLOW);
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return NULL;
+    if (!S_ISREG(status.st_mode) || status.st_size > PJ_MAX_NAME_FILE ||
+        (fs.tenant && status.st_uid != fs.tenant))
+        return NULL;
+
+    PJ_AUTO_FREE char *text = malloc((size_t)status.st_size + 1);
+    ssize_t length = text ? pj_fd_read(fd, text, (size_t)status.st_size) : -ENOMEM;
+    if (length < 0)
+        return NULL;
+
+    text[length] = '\0';
+    return PJ_TAKE(text);
+}
+
+json_t *pj_hostfs_json(struct pj_hostfs fs, const char *path)
+{
+    PJ_AUTO_FREE char *text = pj_hostfs_text(fs, path);
+
+    /* An unlimited rlimit is 2^64 - 1, which is too large for the library's integers. */
+    return text ? json_loads(text, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL) : NULL;
+}
+
+void pj_hostfs_list(struct pj_hostfs fs, const char *path, struct pj_strings *entries)
+{
+    int fd = open_below(fs, path, O_DIRECTORY);
+    if (fd < 0)
+        return;
+
+    DIR *stream = fdopendir(fd);
+    if (!stream) {
+        close(fd);
+        return;
+    }
+    for (const struct dirent *entry; entries->count < MAX_ENTRIES && (entry = readdir(stream));) {
+        if (entry->d_name[0] != '.' && pj_strings_add(entries, entry->d_name) < 0)
+            break;
+    }
+    closedir(stream);
+}

@@ -1,0 +1,15 @@
+/* The cgroups that runtimes make. */
+#pragma once
+
+#include "cgroup/pattern.h"
+#include "cgroup/workload.h"
+
+struct pj_rule {
+    const char *pattern;
+    enum pj_kind kind;
+    enum pj_registry registry;
+    const char *name; /* if the path holds none */
+};
+
+/* The first rule that matches the path up to `end`, or NULL. */
+const struct pj_rule *pj_rule_find(const char *path, const char *end, struct pj_match *match);

@@ -1,0 +1,373 @@
+/* An event only says where to look. The mirror is always mended from what the file system holds
+ * at that moment, so events that are late, doubled or out of order do no harm. */
+#include "cgroup/tree.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cgroup/quota.h"
+#include "cgroup/watch.h"
+
+#include <dirent.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define SCAN_PERIOD_NS (60 * PJ_SECOND)
+
+PJ_DEFINE_CLEANUP(DIR *, closedir)
+
+struct pj_tree {
+    struct pj_tree_options options;
+    struct pj_node *root;
+    struct pj_index by_path;
+    struct pj_watcher watcher;
+    struct pj_quota quota;
+    size_t n_unseen;
+    uint64_t scanned_ns;
+    bool changed;
+    struct pj_fault no_root, over_quota, unreadable;
+};
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(((const struct pj_node *)a)->path, ((const struct pj_node *)b)->path);
+}
+
+static struct pj_node *find_node(const struct pj_tree *tree, const char *path)
+{
+    return pj_index_find(&tree->by_path, &(struct pj_node){.path = path});
+}
+
+static void drop_node(struct pj_tree *tree, struct pj_node *node)
+{
+    const struct pj_tree_listener *listener = &tree->options.listener;
+
+    for (struct pj_node *child = TAILQ_FIRST(&node->children), *next; child; child = next) {
+        next = TAILQ_NEXT(child, siblings);
+        drop_node(tree, child);
+    }
+    if (node->cookie && listener->released)
+        listener->released(listener->context, node->cookie);
+
+    if (node->parent)
+        TAILQ_REMOVE(&node->parent->children, node, siblings);
+    else
+        tree->root = NULL;
+    pj_watcher_remove(&tree->watcher, node);
+    pj_index_remove(&tree->by_path, node);
+    pj_quota_return(&tree->quota, node->tenant);
+    free(node);
+    tree->changed = true;
+}
+
+static enum pj_role role_of(const struct pj_tree *tree, const struct pj_node *node)
+{
+    struct pj_workload workload;
+
+    if (tree->options.depth != PJ_NO_DEPTH)
+        return node->depth == tree->options.depth ? PJ_ROLE_SEALED : PJ_ROLE_NONE;
+
+    pj_workload_recognise(node->path, strlen(tree->options.root), &workload);
+    return workload.role;
+}
+
+static void pass_over(struct pj_tree *tree, const char *path)
+{
+    tree->n_unseen++;
+    pj_fault_raise(&tree->over_quota, tree->options.log,
+                   "too many cgroups to follow (%zu in all, or %zu made by one user), beginning "
+                   "with %s. Those already counted carry on. Raise MaxCgroups",
+                   tree->quota.max, tree->quota.max_for_tenant, path);
+}
+
+static struct pj_node *add_node(struct pj_tree *tree, struct pj_node *parent, const char *path,
+                                const struct stat *status)
+{
+    uid_t tenant = !parent ? 0 : parent->tenant ? parent->tenant : status->st_uid;
+    size_t path_size = strlen(path) + 1;
+
+    if (!pj_quota_take(&tree->quota, tenant)) {
+        pass_over(tree, path);
+        return NULL;
+    }
+
+    struct pj_node *node = calloc(1, sizeof *node + path_size);
+    if (node)
+        node->path = memcpy(node + 1, path, path_size);
+    if (!node || pj_index_add(&tree->by_path, node) < 0) {
+        pj_quota_return(&tree->quota, tenant);
+        free(node);
+        tree->watcher.blind = true;
+        return NULL;
+    }
+
+    node->id = status->st_ino;
+    node->parent = parent;
+    node->depth = parent ? parent->depth + 1 : 0;
+    node->tenant = tenant;
+    node->role = role_of(tree, node);
+    node->watch = -1;
+    TAILQ_INIT(&node->children);
+    if (parent)
+        TAILQ_INSERT_TAIL(&parent->children, node, siblings);
+    else
+        tree->root = node;
+    tree->changed = true;
+    return node;
+}
+
+static void look_at_processes(struct pj_tree *tree, struct pj_node *node)
+{
+    char first[4];
+
+    if (!pj_node_depends_on_processes(node))
+        return;
+
+    /* Watch first, so that a process that arrives just after the look is reported. */
+    pj_watcher_add(&tree->watcher, node);
+
+    int err = pj_file_read(node->path, "cgroup.procs", first, sizeof first);
+    if (err == 0 && node->has_processes != (first[0] != '\0')) {
+        node->has_processes = !node->has_processes;
+        tree->changed = true;
+    }
+}
+
+static void cannot_read(struct pj_tree *tree, const char *path, int err)
+{
+    if (err == -ENOENT || err == -ENODEV)
+        return;
+
+    tree->watcher.blind = true;
+    pj_fault_raise(&tree->unreadable, tree->options.log, "cannot read the cgroup %s: %s%s", path,
+                   pj_strerror(err), err == -EACCES ? ". Grant CAP_DAC_READ_SEARCH" : "");
+}
+
+static void mend(struct pj_tree *tree, struct pj_node *parent, const char *path);
+
+static void mend_child(struct pj_tree *tree, struct pj_node *parent, const char *name)
+{
+    char path[PATH_MAX - NAME_MAX]; /* which leaves room for the names of its files */
+
+    if (pj_format(path, sizeof path, "%s/%s", parent->path, name) == 0)
+        mend(tree, parent, path);
+}
+
+static int list_children(struct pj_tree *tree, struct pj_node *node)
+{
+    struct stat status;
+
+    /* A directory has two links, and one more for each child. Most cgroups have none. */
+    if (stat(node->path, &status) == 0 && status.st_nlink == 2)
+        return 0;
+
+    PJ_AUTO(closedir) DIR *stream = opendir(node->path);
+    if (!stream)
+        return -errno;
+
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(stream);
+        if (!entry)
+            return -errno;
+        if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+            strcmp(entry->d_name, "..") != 0)
+            mend_child(tree, node, entry->d_name);
+    }
+}
+
+static void scan(struct pj_tree *tree, struct pj_node *node)
+{
+    struct pj_node *child, *next;
+
+    if (node->role == PJ_ROLE_SEALED || node->depth == PJ_MAX_DEPTH)
+        return;
+
+    /* Watch first, so that a child made during the listing is reported. */
+    pj_watcher_add(&tree->watcher, node);
+    TAILQ_FOREACH(child, &node->children, siblings)
+        child->listed = false;
+
+    int err = list_children(tree, node);
+    if (err < 0) {
+        cannot_read(tree, node->path, err);
+        return;
+    }
+    for (child = TAILQ_FIRST(&node->children); child; child = next) {
+        next = TAILQ_NEXT(child, siblings);
+        if (!child->listed)
+            drop_node(tree, child);
+    }
+    look_at_processes(tree, node);
+}
+
+/* Makes the mirror of one path, and of all below it, agree with the file system. */
+static void mend(struct pj_tree *tree, struct pj_node *parent, const char *path)
+{
+    struct pj_node *node = find_node(tree, path);
+    struct stat status;
+
+    bool exists = stat(path, &status) == 0;
+    if (!exists && errno != ENOENT && errno != ENODEV) {
+        cannot_read(tree, path, -errno);
+        if (node)
+            node->listed = true;
+        return;
+    }
+
+    /* The same path made again is another cgroup. */
+    if (node && (!exists || node->id != status.st_ino)) {
+        drop_node(tree, node);
+        node = NULL;
+    }
+    if (!node && exists)
+        node = add_node(tree, parent, path, &status);
+    if (node) {
+        node->listed = true;
+        scan(tree, node);
+    }
+}
+
+static void mend_root(struct pj_tree *tree)
+{
+    const char *root = tree->options.root;
+
+    pj_watcher_anchor(&tree->watcher, root);
+    mend(tree, NULL, root);
+    if (tree->root)
+        pj_fault_clear(&tree->no_root, tree->options.log, "%s has appeared", root);
+    else
+        pj_fault_raise(&tree->no_root, tree->options.log,
+                       "CgroupRoot %s does not exist; waiting for it", root);
+}
+
+static bool root_is_unchanged(const struct pj_tree *tree)
+{
+    struct stat status;
+
+    return tree->root && stat(tree->options.root, &status) == 0 && status.st_ino == tree->root->id;
+}
+
+static void apply_change(void *context, struct pj_change change)
+{
+    struct pj_tree *tree = context;
+
+    if (change.what == PJ_CHANGE_ROOT) {
+        if (!root_is_unchanged(tree))
+            mend_root(tree);
+        return;
+    }
+    if (change.what == PJ_CHANGE_CHILD)
+        mend_child(tree, change.node, change.name);
+    look_at_processes(tree, change.node);
+}
+
+static void scan_all(struct pj_tree *tree)
+{
+    const struct pj_log *log = tree->options.log;
+
+    tree->watcher.blind = false;
+    tree->n_unseen = 0;
+    tree->scanned_ns = pj_now_ns();
+    mend_root(tree);
+
+    if (!tree->watcher.blind) {
+        pj_fault_clear(&tree->unreadable, log, "all cgroups can be read again");
+        if (tree->watcher.fd >= 0)
+            pj_fault_clear(&tree->watcher.unwatched, log, "all cgroups are watched again");
+    }
+    if (tree->n_unseen == 0)
+        pj_fault_clear(&tree->over_quota, log, "all cgroups are followed again");
+}
+
+static void choose(struct pj_tree *tree)
+{
+    if (tree->changed && tree->root)
+        tree->changed = !pj_node_choose(tree->root, &tree->options.listener);
+}
+
+void pj_tree_update(struct pj_tree *tree)
+{
+    pj_watcher_drain(&tree->watcher, apply_change, tree);
+    choose(tree);
+}
+
+/* A process that exits, or is cloned into a cgroup, causes no event. */
+static void look_at_all_processes(struct pj_tree *tree, struct pj_node *node)
+{
+    struct pj_node *child;
+
+    if (!node->holds_workload)
+        look_at_processes(tree, node);
+    TAILQ_FOREACH(child, &node->children, siblings) {
+        if (!TAILQ_EMPTY(&child->children))
+            look_at_all_processes(tree, child);
+    }
+}
+
+void pj_tree_check(struct pj_tree *tree)
+{
+    pj_watcher_drain(&tree->watcher, apply_change, tree);
+    if (tree->watcher.blind || !root_is_unchanged(tree) ||
+        pj_now_ns() - tree->scanned_ns > SCAN_PERIOD_NS)
+        scan_all(tree);
+    else
+        look_at_all_processes(tree, tree->root);
+    choose(tree);
+}
+
+struct pj_tree *pj_tree_new(const struct pj_tree_options *options)
+{
+    struct pj_tree *tree = calloc(1, sizeof *tree);
+    if (!tree)
+        return NULL;
+
+    tree->options = *options;
+    tree->by_path.compare = compare_paths;
+    pj_watcher_init(&tree->watcher, options->log);
+    pj_quota_init(&tree->quota, options->max_cgroups);
+    return tree;
+}
+
+void pj_tree_free(struct pj_tree *tree)
+{
+    if (!tree)
+        return;
+
+    tree->options.listener.released = NULL;
+    pj_watcher_close(&tree->watcher);
+    if (tree->root)
+        drop_node(tree, tree->root);
+    free(tree);
+}
+
+int pj_tree_fd(const struct pj_tree *tree)
+{
+    return tree->watcher.fd;
+}
+
+uint64_t pj_tree_root_id(const struct pj_tree *tree)
+{
+    return tree->root ? tree->root->id : 0;
+}
+
+void *pj_tree_find_cover(const struct pj_tree *tree, const char *path)
+{
+    char prefix[PATH_MAX];
+
+    pj_format(prefix, sizeof prefix, "%s", path);
+    for (char *slash = prefix + strlen(prefix); slash; slash = strrchr(prefix, '/')) {
+        *slash = '\0';
+
+        const struct pj_node *node = find_node(tree, prefix);
+        if (node && node->cookie)
+            return node->cookie;
+    }
+    return NULL;
+}
+
+size_t pj_tree_count_unseen(const struct pj_tree *tree)
+{
+    return tree->n_unseen;
+}

@@ -1,0 +1,159 @@
+#include "cgroup/usage.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define STAT_SIZE 8192
+#define IO_STAT_SIZE 65536 /* a line or more for each device */
+
+void pj_usage_find_roots(const struct pj_root *root, const bool wanted[PJ_N_RESOURCES],
+                         struct pj_usage_roots *out)
+{
+    static const char *const controllers[PJ_N_RESOURCES] = {
+        [PJ_MEMORY] = "memory", [PJ_IO] = "blkio", [PJ_THROTTLING] = "cpu"};
+
+    for (int i = 0; i < PJ_N_RESOURCES; i++) {
+        if (!wanted[i] || pj_root_in_controller(root, controllers[i], &out->of[i]) < 0)
+            out->of[i].path[0] = '\0';
+    }
+}
+
+static void set(struct pj_usage *usage, enum pj_figure figure, uint64_t value)
+{
+    usage->figures[figure] = value;
+    usage->known |= 1U << figure;
+}
+
+static void read_memory(const char *dir, bool v1, struct pj_usage *usage)
+{
+    char stat[STAT_SIZE];
+    uint64_t used, inactive = 0;
+
+    if (pj_file_read_u64(dir, v1 ? "memory.usage_in_bytes" : "memory.current", &used) < 0)
+        return;
+    if (used > 0 &&
+        (pj_file_read(dir, "memory.stat", stat, sizeof stat) < 0 ||
+         pj_parse_keyed(stat, v1 ? "total_inactive_file" : "inactive_file", &inactive) < 0))
+        return;
+    set(usage, PJ_MEMORY_BYTES, used > inactive ? used - inactive : 0);
+}
+
+/* Sums the number after each `key`, over all devices. */
+static uint64_t sum_after(const char *text, const char *key)
+{
+    uint64_t sum = 0;
+
+    for (const char *at = text; (at = strstr(at, key)); at++)
+        sum += strtoull(at + strlen(key), NULL, 10);
+    return sum;
+}
+
+static void read_io_v1(const char *dir, const char *file, enum pj_figure reads,
+                       enum pj_figure writes, struct pj_usage *usage)
+{
+    char stat[IO_STAT_SIZE];
+
+    if (pj_file_read(dir, file, stat, sizeof stat) == 0) {
+        set(usage, reads, sum_after(stat, " Read "));
+        set(usage, writes, sum_after(stat, " Write "));
+    }
+}
+
+static void read_io(const char *dir, bool v1, struct pj_usage *usage)
+{
+    char stat[IO_STAT_SIZE];
+
+    if (v1) {
+        read_io_v1(dir, "blkio.throttle.io_service_bytes_recursive", PJ_READ_BYTES, PJ_WRITE_BYTES,
+                   usage);
+        read_io_v1(dir, "blkio.throttle.io_serviced_recursive", PJ_READS, PJ_WRITES, usage);
+    } else if (pj_file_read(dir, "io.stat", stat, sizeof stat) == 0) {
+        set(usage, PJ_READ_BYTES, sum_after(stat, " rbytes="));
+        set(usage, PJ_WRITE_BYTES, sum_after(stat, " wbytes="));
+        set(usage, PJ_READS, sum_after(stat, " rios="));
+        set(usage, PJ_WRITES, sum_after(stat, " wios="));
+    }
+}
+
+/* "some avg10=0.00 avg60=0.00 avg300=0.00 total=12345", and the same for "full". */
+static void read_stalls(const char *dir, const char *file, enum pj_figure some, enum pj_figure full,
+                        struct pj_usage *usage)
+{
+    char text[256];
+
+    if (pj_file_read(dir, file, text, sizeof text) < 0)
+        return;
+
+    for (const char *line = text; line; line = pj_next_line(line)) {
+        const char *total = strstr(line, "total=");
+
+        if (total)
+            set(usage, pj_skip_prefix(line, "full") ? full : some,
+                strtoull(total + strlen("total="), NULL, 10));
+    }
+}
+
+static void read_pressure(const char *dir, bool v1, struct pj_usage *usage)
+{
+    read_stalls(dir, "cpu.pressure", PJ_CPU_SOME_US, PJ_CPU_FULL_US, usage);
+    read_stalls(dir, "memory.pressure", PJ_MEMORY_SOME_US, PJ_MEMORY_FULL_US, usage);
+    read_stalls(dir, "io.pressure", PJ_IO_SOME_US, PJ_IO_FULL_US, usage);
+}
+
+static void read_throttling(const char *dir, bool v1, struct pj_usage *usage)
+{
+    char stat[STAT_SIZE];
+    uint64_t periods, throttled;
+
+    if (pj_file_read(dir, "cpu.stat", stat, sizeof stat) == 0 &&
+        pj_parse_keyed(stat, "nr_periods", &periods) == 0 &&
+        pj_parse_keyed(stat, "nr_throttled", &throttled) == 0) {
+        set(usage, PJ_PERIODS, periods);
+        set(usage, PJ_THROTTLED_PERIODS, throttled);
+    }
+}
+
+void pj_usage_read(const struct pj_usage_roots *roots, const char *below, struct pj_usage *out)
+{
+    static void (*const readers[PJ_N_RESOURCES])(const char *, bool, struct pj_usage *) = {
+        [PJ_MEMORY] = read_memory,
+        [PJ_IO] = read_io,
+        [PJ_PRESSURE] = read_pressure,
+        [PJ_THROTTLING] = read_throttling,
+    };
+
+    out->known = 0;
+    for (int i = 0; i < PJ_N_RESOURCES; i++) {
+        const struct pj_root *root = &roots->of[i];
+        char dir[PATH_MAX];
+
+        if (root->path[0] && strlen(root->path) + strlen(below) < sizeof dir) {
+            stpcpy(stpcpy(dir, root->path), below);
+            readers[i](dir, root->v1, out);
+        }
+    }
+}
+
+void pj_usage_accrue(struct pj_usage *sum, const struct pj_usage *before,
+                     const struct pj_usage *now)
+{
+    for (enum pj_figure figure = 0; now->known >> figure; figure++) {
+        bool is_stall = figure >= PJ_CPU_SOME_US && figure <= PJ_IO_FULL_US;
+        uint64_t so_far = pj_usage_has(sum, figure) ? sum->figures[figure] : 0;
+        uint64_t value = now->figures[figure];
+
+        if (!pj_usage_has(now, figure))
+            continue;
+
+        /* A sum over devices falls when one is removed, and then says nothing about this sweep. */
+        if (figure != PJ_MEMORY_BYTES) {
+            if (!pj_usage_has(before, figure) || value < before->figures[figure])
+                continue;
+            value -= before->figures[figure];
+        }
+        set(sum, figure, !is_stall ? so_far + value : value > so_far ? value : so_far);
+    }
+}

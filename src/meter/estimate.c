@@ -1,0 +1,46 @@
+/* No sensor at all: a straight line from IdleWatts to BusyWatts, by how busy the socket was. */
+#include "meter/sensor.h"
+
+#include <errno.h>
+
+static int discover(const struct pj_site *site, struct pj_sensors *sensors)
+{
+    for (size_t socket = 0; socket < site->topology->n_sockets; socket++) {
+        struct pj_sensor sensor = {
+            .source = &pj_estimate_source,
+            .socket = socket,
+            .domain = PJ_ESTIMATED,
+            .stamp_ns = pj_load_period_end_ns(site->load),
+        };
+
+        if (pj_load_socket(site->load, socket).n_cpus > 0 &&
+            pj_sensors_add(sensors, sensor, "/proc", "stat") < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static int estimate(const struct pj_site *site, struct pj_sensor *sensor, uint64_t *out)
+{
+    struct pj_socket_load load = pj_load_socket(site->load, sensor->socket);
+    uint64_t end_ns = pj_load_period_end_ns(site->load);
+
+    /* Each period is added once, however often it is asked for. */
+    if (end_ns != sensor->stamp_ns && load.n_cpus > 0) {
+        double elapsed_ns = (double)(end_ns - sensor->stamp_ns);
+        double busy_ns = (double)load.busy_ns / (double)load.n_cpus;
+
+        sensor->total_uj +=
+            (site->idle_w * elapsed_ns + (site->busy_w - site->idle_w) * busy_ns) / 1e3;
+    }
+    sensor->stamp_ns = end_ns;
+    *out = (uint64_t)sensor->total_uj;
+    return 0;
+}
+
+const struct pj_source pj_estimate_source = {
+    .name = "the estimate",
+    .remedy = "mount /proc",
+    .discover = discover,
+    .read = estimate,
+};

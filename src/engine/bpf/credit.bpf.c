@@ -1,0 +1,400 @@
+/* Each CPU has one set of counters. Whenever it passes from one cgroup to another, what they have
+ * counted since the last time is credited to the cgroup that it leaves.
+ *
+ * All of these programs run with preemption off, and the tracepoints with interrupts off too, so
+ * no two ever work on one CPU's state at once. */
+#include "shared.h"
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+/* The little of the kernel's types that is used. libbpf finds the real offsets at load time. */
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup_root {
+    unsigned int subsys_mask;
+    int hierarchy_id;
+};
+
+struct cgroup {
+    int level;
+    struct kernfs_node *kn;
+    struct cgroup_root *root;
+    struct cgroup *ancestors[];
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+};
+
+struct css_set {
+    struct cgroup_subsys_state *subsys[1];
+    struct cgroup *dfl_cgrp;
+};
+
+struct sched_entity {
+    __u64 sum_exec_runtime, prev_sum_exec_runtime;
+};
+
+struct task_struct {
+    struct sched_entity se;
+    int pid, tgid;
+    struct css_set *cgroups;
+};
+#pragma clang attribute pop
+
+enum cgroup_subsys_id {
+    perf_event_cgrp_id
+};
+
+#define WHOLE 65536 /* a stint is divided in so many parts */
+#define MAX_MOVES 32
+#define MAX_LEVELS (2 * PJ_BPF_MAX_DEPTH) /* the root may lie as deep as the walk goes below it */
+
+/* The helpers that read counters and kernel memory are open to GPL-compatible programs only. */
+char program_license[] SEC("license") = "Dual MIT/GPL";
+
+const volatile __u32 n_counters = 1;
+const volatile __u8 on_v1 = 0;
+
+__u64 root_id;
+__u64 dropped;
+
+/* The latest times that a task changed cgroup. */
+static struct move {
+    __u64 ns, tracked_id;
+    int pid, tgid;
+    __u64 whole_process;
+} moves[MAX_MOVES];
+static __u64 n_moves;
+
+const volatile struct pj_bpf_reading nothing[PJ_BPF_MAX_COUNTERS] = {};
+
+/* The loader sets the number of entries in each map, and the size of a credit. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(int));
+} counters SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __type(key, __u32);
+    __type(value, struct pj_bpf_cpu);
+} cpus SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __type(key, __u64);
+    __type(value, __u32);
+} tracked SEC(".maps");
+
+/* User space empties one page while credits go to the other, so none can slip between its reading
+ * an entry and deleting it. Nothing is left of a cgroup that has stopped running. */
+struct page {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(key_size, sizeof(struct pj_bpf_key));
+    __uint(value_size, sizeof(struct pj_bpf_reading));
+} even_page SEC(".maps"), odd_page SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} births SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct pj_bpf_birth);
+} scratch SEC(".maps");
+
+static __always_inline struct pj_bpf_cpu *this_cpu(void)
+{
+    __u32 cpu = bpf_get_smp_processor_id();
+
+    return bpf_map_lookup_elem(&cpus, &cpu);
+}
+
+static __always_inline int perf_event_id(void)
+{
+    return (int)bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id);
+}
+
+static __always_inline struct cgroup *cgroup_of(struct task_struct *task)
+{
+    if (!on_v1)
+        return task->cgroups->dfl_cgrp;
+
+    struct cgroup_subsys_state **subsys = task->cgroups->subsys;
+    return subsys[perf_event_id()]->cgroup;
+}
+
+static __always_inline __u64 ancestor_id(struct cgroup *cgroup, __u64 level)
+{
+    struct cgroup **ancestors = (void *)cgroup + bpf_core_field_offset(struct cgroup, ancestors);
+    struct cgroup *ancestor = NULL;
+
+    bpf_probe_read_kernel(&ancestor, sizeof(void *), ancestors + level);
+    return BPF_CORE_READ(ancestor, kn, id);
+}
+
+/* However deep a task hides, only the levels that can be tracked are looked at. */
+static __always_inline __u64 tracked_id_of(struct cgroup *cgroup)
+{
+    __u64 id = cgroup->kn->id, level = (__u32)cgroup->level;
+
+    if (bpf_map_lookup_elem(&tracked, &id))
+        return id;
+
+    if (level > MAX_LEVELS)
+        level = MAX_LEVELS;
+    for (int i = 0; i < MAX_LEVELS && level-- > 0; i++) {
+        id = ancestor_id(cgroup, level);
+        if (bpf_map_lookup_elem(&tracked, &id))
+            return id;
+    }
+    return 0;
+}
+
+static __always_inline struct pj_bpf_reading *find_credit(__u64 page, __u64 tracked_id)
+{
+    struct pj_bpf_key key = {tracked_id, bpf_get_smp_processor_id()};
+    void *map = page ? (void *)&odd_page : (void *)&even_page;
+
+    if (!tracked_id)
+        return NULL;
+
+    struct pj_bpf_reading *credit = bpf_map_lookup_elem(map, &key);
+    if (credit)
+        return credit;
+
+    bpf_map_update_elem(map, &key, (const void *)nothing, BPF_NOEXIST);
+    credit = bpf_map_lookup_elem(map, &key);
+    if (!credit)
+        __sync_fetch_and_add(&dropped, 1);
+    return credit;
+}
+
+static __always_inline __u64 advance(__u64 *last, __u64 now, __u64 parts)
+{
+    __u64 delta = now - *last;
+
+    if (parts < WHOLE)
+        delta = delta / WHOLE * parts + delta % WHOLE * parts / WHOLE;
+    *last += delta;
+    return delta;
+}
+
+/* Credits so many parts of what has been counted and not yet credited. It is a global function so
+ * that the verifier checks its loop once, and not once for each way of getting here. */
+__noinline int settle(__u64 parts)
+{
+    __u32 cpu = bpf_get_smp_processor_id();
+
+    struct pj_bpf_cpu *state = this_cpu();
+    if (!state)
+        return 0;
+
+    struct pj_bpf_reading *credit = find_credit(state->page, state->tracked_id);
+    for (__u32 i = 0; i < n_counters && i < PJ_BPF_MAX_COUNTERS; i++) {
+        struct pj_bpf_reading *last = &state->last[i];
+        struct bpf_perf_event_value now;
+
+        /* This type of core has no more counters, or they are being replaced. */
+        if (bpf_perf_event_read_value(&counters, cpu * n_counters + i, &now, sizeof now) != 0)
+            break;
+        if (now.enabled < last->enabled_ns)
+            *last = (struct pj_bpf_reading){now.counter, now.enabled, now.running};
+
+        __u64 count = advance(&last->count, now.counter, parts);
+        __u64 enabled_ns = advance(&last->enabled_ns, now.enabled, parts);
+        __u64 running_ns = advance(&last->running_ns, now.running, parts);
+        if (credit) {
+            credit[i].count += count;
+            credit[i].enabled_ns += enabled_ns;
+            credit[i].running_ns += running_ns;
+        }
+    }
+    return 0;
+}
+
+/* The CPU changed hands at a moment when its counters were not read, so they are divided by time.
+ */
+static __always_inline void change_hands(struct pj_bpf_cpu *state, __u64 at_ns, __u64 tracked_id)
+{
+    __u64 since_ns = state->since_ns;
+
+    if (at_ns > since_ns) {
+        settle((at_ns - since_ns) * WHOLE / (bpf_ktime_get_ns() - since_ns));
+        state->since_ns = at_ns;
+    }
+    state->tracked_id = tracked_id;
+    state->cgroup_id = 0;
+}
+
+/* A running task can be moved from another CPU. */
+__noinline int replay_move(__u64 number, int pid, int tgid)
+{
+    const struct move *move = &moves[number % MAX_MOVES];
+    struct pj_bpf_cpu *state = this_cpu();
+
+    if (state && (move->whole_process ? move->tgid == tgid : move->pid == pid))
+        change_hands(state, move->ns, move->tracked_id);
+    return 0;
+}
+
+/* The kernel may skip a tracing program. The scheduler still knows how long the task has run. */
+static __always_inline void make_up_for_missed_switch(struct pj_bpf_cpu *state,
+                                                      struct task_struct *task)
+{
+    __u64 ran_ns = task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime,
+          now_ns = bpf_ktime_get_ns();
+
+    change_hands(state, ran_ns < now_ns ? now_ns - ran_ns : 0, tracked_id_of(cgroup_of(task)));
+}
+
+static __always_inline void replay_moves(struct pj_bpf_cpu *state, struct task_struct *task)
+{
+    __u64 end = n_moves, number = state->n_moves;
+
+    if (end - number > MAX_MOVES)
+        number = end - MAX_MOVES;
+    for (int i = 0; i < MAX_MOVES && number != end; i++)
+        replay_move(number++, task->pid, task->tgid);
+    state->n_moves = end;
+}
+
+static __always_inline void hand_over(struct pj_bpf_cpu *state, struct task_struct *prev,
+                                      struct task_struct *next)
+{
+    struct cgroup *cgroup = cgroup_of(next);
+
+    if (state->pid != (__u32)prev->pid && state->since_ns)
+        make_up_for_missed_switch(state, prev);
+    state->pid = (__u32)next->pid;
+    if (state->n_moves != n_moves)
+        replay_moves(state, prev);
+    if (cgroup->kn->id == state->cgroup_id && prev != next)
+        return;
+
+    __u64 tracked_id = tracked_id_of(cgroup);
+    state->cgroup_id = cgroup->kn->id;
+
+    /* Between two parts of one workload, or two cgroups that nobody follows, nothing is due. */
+    if (tracked_id == state->tracked_id && prev != next)
+        return;
+    settle(WHOLE);
+    state->tracked_id = tracked_id;
+    state->since_ns = bpf_ktime_get_ns();
+}
+
+/* Not a perf_event program on cgroup-switches: some kernels forbid those to read counters. */
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments)
+{
+    struct task_struct *prev = (void *)arguments[1], *next = (void *)arguments[2];
+    struct pj_bpf_cpu *state = this_cpu();
+
+    if (state)
+        hand_over(state, prev, next);
+    return 0;
+}
+
+/* User space runs this on each CPU before it reads, for the tasks that are running just then. */
+SEC("raw_tp")
+int flush(struct bpf_raw_tracepoint_args *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pj_bpf_cpu *state = this_cpu();
+
+    if (state) {
+        hand_over(state, task, task);
+        state->page = context->args[0];
+    }
+    return 0;
+}
+
+static __always_inline int is_ours(struct cgroup *cgroup)
+{
+    return on_v1 ? (int)(cgroup->root->subsys_mask >> perf_event_id() & 1)
+                 : cgroup->root->hierarchy_id == 0;
+}
+
+/* The kernel makes one move at a time. */
+SEC("tp_btf/cgroup_attach_task")
+int on_move(__u64 *arguments)
+{
+    struct task_struct *task = (void *)arguments[2], *current = bpf_get_current_task_btf();
+    struct cgroup *destination = (void *)arguments[0];
+    struct pj_bpf_cpu *state = this_cpu();
+
+    if (!state || !is_ours(destination))
+        return 0;
+
+    moves[n_moves % MAX_MOVES] = (struct move){
+        .ns = bpf_ktime_get_ns(),
+        .tracked_id = tracked_id_of(destination),
+        .pid = task->pid,
+        .tgid = task->tgid,
+        .whole_process = (__u8)arguments[3],
+    };
+    __sync_fetch_and_add(&n_moves, 1);
+
+    /* A task that moves itself is on this CPU, so its counts can be divided exactly. */
+    if (task->tgid == current->tgid)
+        hand_over(state, current, current);
+    return 0;
+}
+
+/* 0 if it is not below the root, or too far below. */
+static __always_inline __u64 depth_below_root(struct cgroup *cgroup)
+{
+    __u64 level = (__u32)cgroup->level;
+
+    for (__u64 depth = 1; depth <= PJ_BPF_MAX_DEPTH && depth <= level; depth++) {
+        if (ancestor_id(cgroup, level - depth) == root_id)
+            return depth;
+    }
+    return 0;
+}
+
+static __always_inline int is_sealed_off(struct cgroup *cgroup)
+{
+    __u64 id = tracked_id_of(cgroup);
+    __u32 *how = bpf_map_lookup_elem(&tracked, &id);
+
+    return how && *how == PJ_BPF_SEALED;
+}
+
+/* Tracks a cgroup before its first instruction, and tells user space where it is. */
+SEC("tp_btf/cgroup_mkdir")
+int on_mkdir(__u64 *arguments)
+{
+    struct cgroup *cgroup = (void *)arguments[0];
+    __u64 id = cgroup->kn->id, depth = is_ours(cgroup) ? depth_below_root(cgroup) : 0;
+    __u32 zero = 0, open = PJ_BPF_OPEN;
+
+    if (depth == 0 || is_sealed_off(cgroup))
+        return 0;
+
+    struct pj_bpf_birth *birth = bpf_map_lookup_elem(&scratch, &zero);
+    if (!birth)
+        return 0;
+
+    long length = bpf_probe_read_kernel_str(birth->path, sizeof birth->path, (void *)arguments[1]);
+    if (length <= 0 || length >= PJ_BPF_PATH_SIZE ||
+        bpf_map_update_elem(&tracked, &id, &open, BPF_NOEXIST) != 0)
+        return 0;
+
+    birth->cgroup_id = id;
+    birth->depth = depth;
+    if (bpf_ringbuf_output(&births, birth, sizeof *birth - PJ_BPF_PATH_SIZE + (__u64)length,
+                           BPF_RB_NO_WAKEUP) != 0)
+        bpf_map_delete_elem(&tracked, &id);
+    return 0;
+}

@@ -1,0 +1,225 @@
+#include "engine/bpf/program.h"
+
+#include "base/file.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <credit.skel.h>
+#include <errno.h>
+#include <malloc.h>
+#include <string.h>
+
+#define BATCH 512
+#define BIRTHS_SIZE (256 << 10) /* about 2,000 paths */
+#define SPARE_ENTRIES 4096
+#define MAX_PAGE_BYTES (32 << 20)
+#define ENTRY_OVERHEAD 80
+
+struct pj_program {
+    struct pj_program_options options;
+    struct credit_bpf *skeleton;
+    struct ring_buffer *births;
+    uint64_t page; /* that credits go to */
+    uint64_t dropped;
+    struct pj_bpf_key keys[BATCH];
+    struct pj_bpf_reading readings[];
+};
+
+PJ_DEFINE_CLEANUP(struct pj_program *, pj_program_free)
+
+static int on_birth(void *context, void *record, size_t size)
+{
+    const struct pj_program *program = context;
+    const struct pj_bpf_birth *birth = record;
+    const char *below = birth->path + strlen(birth->path);
+
+    /* The path starts at the top of the hierarchy, which a cgroup namespace may hide from us. */
+    for (uint64_t i = 0; below && i < birth->depth; i++)
+        below = memrchr(birth->path, '/', (size_t)(below - birth->path));
+
+    program->options.born(program->options.context, birth->cgroup_id, below ?: "");
+    return 0;
+}
+
+static int size_maps(const struct pj_program_options *options, const struct credit_bpf *skeleton)
+{
+    struct bpf_map *pages[] = {skeleton->maps.even_page, skeleton->maps.odd_page};
+    size_t credit_size = options->n_counters * sizeof(struct pj_bpf_reading);
+    size_t n_credits = (options->max_cgroups + SPARE_ENTRIES / 4) * options->n_cpus;
+    size_t most_credits = MAX_PAGE_BYTES / (credit_size + ENTRY_OVERHEAD);
+
+    int err = bpf_map__set_max_entries(skeleton->maps.counters,
+                                       (__u32)(options->n_cpus * options->n_counters));
+    err = err ?: bpf_map__set_max_entries(skeleton->maps.cpus, (__u32)options->n_cpus);
+    err =
+        err
+            ?: bpf_map__set_max_entries(skeleton->maps.tracked,
+                                        (__u32)(options->max_cgroups + 2 * (size_t)SPARE_ENTRIES));
+    err = err ?: bpf_map__set_max_entries(skeleton->maps.births, BIRTHS_SIZE);
+    for (size_t i = 0; i < PJ_LENGTH(pages); i++) {
+        err = err ?: bpf_map__set_value_size(pages[i], (__u32)credit_size);
+        err = err
+                  ?: bpf_map__set_max_entries(
+                         pages[i], (__u32)(n_credits < most_credits ? n_credits : most_credits));
+    }
+    return err;
+}
+
+static int load(struct pj_program *program)
+{
+    program->skeleton = credit_bpf__open();
+    if (!program->skeleton)
+        return -errno;
+
+    program->skeleton->rodata->n_counters = (__u32)program->options.n_counters;
+    program->skeleton->rodata->on_v1 = program->options.v1;
+
+    int err = size_maps(&program->options, program->skeleton);
+    err = err ?: credit_bpf__load(program->skeleton);
+    err = err ?: credit_bpf__attach(program->skeleton);
+    if (err < 0)
+        return err;
+
+    program->births =
+        ring_buffer__new(bpf_map__fd(program->skeleton->maps.births), on_birth, program, NULL);
+    return program->births ? 0 : -errno;
+}
+
+static void explain(int err, struct pj_error *error)
+{
+    if (!pj_file_exists("/sys/kernel/btf", "vmlinux"))
+        pj_error_set(error,
+                     "the kernel has no BTF (CONFIG_DEBUG_INFO_BTF), or /sys is not mounted");
+    else if (err == -EPERM)
+        pj_error_set(error, "permission denied: grant CAP_BPF as well as CAP_PERFMON");
+    else if (err == -ENOMEM || err == -EMFILE)
+        pj_error_set(error, "loading it failed: %s", pj_strerror(err));
+    else
+        pj_error_set(error, "the kernel refused the program (%s); it needs Linux 6.1 or later",
+                     pj_strerror(err));
+}
+
+int pj_program_load(const struct pj_program_options *options, struct pj_program **out,
+                    struct pj_error *error)
+{
+    if (options->n_counters > PJ_BPF_MAX_COUNTERS)
+        return PJ_FAIL(error, -E2BIG, "it takes at most %d counters on a CPU: count fewer events",
+                       PJ_BPF_MAX_COUNTERS);
+
+    PJ_AUTO(pj_program_free)
+    struct pj_program *program =
+        calloc(1, sizeof *program + BATCH * options->n_counters * sizeof *program->readings);
+    if (!program)
+        return PJ_FAIL(error, -ENOMEM, "out of memory");
+    program->options = *options;
+
+    /* libbpf would print to standard error, and its setting is the whole process's. */
+    libbpf_print_fn_t print = libbpf_set_print(NULL);
+    int err = load(program);
+    libbpf_set_print(print);
+    if (err < 0) {
+        explain(err, error);
+        return err;
+    }
+
+    /* Reading the kernel's types took several megabytes, which are free now. */
+    malloc_trim(0);
+    *out = PJ_TAKE(program);
+    return 0;
+}
+
+void pj_program_free(struct pj_program *program)
+{
+    if (!program)
+        return;
+    ring_buffer__free(program->births);
+    credit_bpf__destroy(program->skeleton);
+    free(program);
+}
+
+int pj_program_set_counters(struct pj_program *program, int cpu, struct pj_group *const *groups,
+                            size_t n_groups)
+{
+    int counters = bpf_map__fd(program->skeleton->maps.counters);
+    __u32 first = (__u32)((size_t)cpu * program->options.n_counters);
+    struct pj_bpf_cpu fresh = {.page = program->page};
+
+    for (__u32 index = first; index < first + program->options.n_counters; index++)
+        bpf_map_delete_elem(counters, &index);
+
+    int err = bpf_map_update_elem(bpf_map__fd(program->skeleton->maps.cpus), &cpu, &fresh, BPF_ANY);
+    for (size_t g = 0; err == 0 && g < n_groups; g++) {
+        for (size_t i = 0; err == 0 && i < pj_group_spec(groups[g])->count; i++, first++)
+            err = bpf_map_update_elem(counters, &first, &(int){pj_group_fd(groups[g], i)}, BPF_ANY);
+    }
+    return err;
+}
+
+void pj_program_set_root(struct pj_program *program, uint64_t id)
+{
+    program->skeleton->bss->root_id = id;
+}
+
+int pj_program_track(struct pj_program *program, uint64_t id, enum pj_bpf_tracking how)
+{
+    return bpf_map_update_elem(bpf_map__fd(program->skeleton->maps.tracked), &id, &(__u32){how},
+                               BPF_ANY);
+}
+
+void pj_program_untrack(struct pj_program *program, uint64_t id)
+{
+    bpf_map_delete_elem(bpf_map__fd(program->skeleton->maps.tracked), &id);
+}
+
+void pj_program_take_births(struct pj_program *program)
+{
+    ring_buffer__consume(program->births);
+}
+
+static void flush(const struct pj_program *program, int cpu)
+{
+    __u64 page = program->page;
+    struct bpf_test_run_opts run = {
+        .sz = sizeof run,
+        .ctx_in = &page,
+        .ctx_size_in = sizeof page,
+        .flags = BPF_F_TEST_RUN_ON_CPU,
+        .cpu = (__u32)cpu,
+    };
+
+    /* It fails for a CPU that has just gone offline, which has nothing more to credit. */
+    bpf_prog_test_run_opts(bpf_program__fd(program->skeleton->progs.flush), &run);
+}
+
+void pj_program_turn_page(struct pj_program *program, const struct pj_cpuset *cpus)
+{
+    program->page = !program->page;
+    PJ_FOR_EACH_CPU(cpu, cpus)
+        flush(program, cpu);
+}
+
+void pj_program_take_credits(struct pj_program *program)
+{
+    const struct credit_bpf *skeleton = program->skeleton;
+    int page = bpf_map__fd(program->page ? skeleton->maps.even_page : skeleton->maps.odd_page);
+    __u32 position = 0;
+
+    /* The last batch comes with ENOENT. After any other error the rest waits for its next turn. */
+    for (int err = 0; err == 0;) {
+        __u32 count = BATCH;
+
+        err = bpf_map_lookup_and_delete_batch(page, &position, &position, program->keys,
+                                              program->readings, &count, NULL);
+        for (__u32 i = 0; (err == 0 || err == -ENOENT) && i < count; i++)
+            program->options.credited(program->options.context, &program->keys[i],
+                                      &program->readings[i * program->options.n_counters]);
+    }
+}
+
+uint64_t pj_program_take_dropped(struct pj_program *program)
+{
+    uint64_t before = program->dropped;
+
+    program->dropped = __atomic_load_n(&program->skeleton->bss->dropped, __ATOMIC_RELAXED);
+    return program->dropped - before;
+}

@@ -1,0 +1,79 @@
+AC_PREREQ([2.69])
+AC_INIT([perfjoule], [1.0.0])
+AC_CONFIG_SRCDIR([src/collectd/plugin.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+dnl Not config.h: collectd's headers have one of their own.
+AC_CONFIG_HEADERS([pj_config.h])
+
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static pic-only])
+PKG_PROG_PKG_CONFIG
+
+AS_CASE([$host_os], [linux*], [], [AC_MSG_ERROR([perfjoule runs on Linux only])])
+
+dnl PJ_MISSING(what, Debian's package, Fedora's package, another way out)
+AC_DEFUN([PJ_MISSING],
+    [AC_MSG_ERROR([$1 was not found: install $2 (Debian) or $3 (Fedora)$4])])
+
+dnl collectd has no .pc file, and its headers include each other from their own directory.
+AC_ARG_VAR([COLLECTD_CFLAGS], [compiler flags for collectd's headers])
+: ${COLLECTD_CFLAGS="-isystem /usr/include/collectd"}
+saved_CPPFLAGS=$CPPFLAGS
+CPPFLAGS="$CPPFLAGS $COLLECTD_CFLAGS -DHAVE_CONFIG_H -w"
+AC_CHECK_HEADER([collectd/core/daemon/plugin.h], [],
+    [PJ_MISSING([collectd's plugin API], [collectd-dev], [collectd-devel])], [/* alone */])
+CPPFLAGS=$saved_CPPFLAGS
+
+PKG_CHECK_MODULES([CGROUP], [libcgroup], [],
+    [PJ_MISSING([libcgroup], [libcgroup-dev], [libcgroup-devel])])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [],
+    [PJ_MISSING([Jansson], [libjansson-dev], [jansson-devel])])
+AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h], [],
+    [PJ_MISSING([libpfm4], [libpfm4-dev], [libpfm-devel])])
+AC_CHECK_LIB([pfm], [pfm_get_os_event_encoding], [AC_SUBST([PFM_LIBS], [-lpfm])],
+    [PJ_MISSING([libpfm4], [libpfm4-dev], [libpfm-devel])])
+AC_CHECK_FUNC([strerrordesc_np], [], [AC_MSG_ERROR([perfjoule needs glibc 2.32 or later])])
+
+AC_ARG_WITH([bpf], [AS_HELP_STRING([--without-bpf], [leave out the BPF engine])], [], [with_bpf=yes])
+AC_ARG_VAR([CLANG], [the compiler for the BPF program])
+AC_ARG_VAR([BPFTOOL], [bpftool, which embeds the BPF program])
+AS_IF([test "$with_bpf" != no], [
+    PKG_CHECK_MODULES([BPF], [libbpf >= 1.0], [],
+        [PJ_MISSING([libbpf], [libbpf-dev], [libbpf-devel], [, or pass --without-bpf])])
+    AC_PATH_PROG([CLANG], [clang])
+    AS_IF([test -z "$CLANG"], [PJ_MISSING([clang], [clang], [clang], [, or pass --without-bpf])])
+    AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])
+    AS_IF([test -z "$BPFTOOL"],
+        [PJ_MISSING([bpftool], [bpftool], [bpftool], [, or pass --without-bpf])])
+    dnl For the BPF target, clang does not look where Debian keeps <asm/types.h>.
+    AC_SUBST([BPF_INCLUDES], ["-idirafter /usr/include/$($CLANG -dumpmachine | sed 's/-\(pc\|unknown\)-/-/')"])
+])
+AM_CONDITIONAL([WITH_BPF], [test "$with_bpf" != no])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+dnl collectd's own directory, unless a prefix says that nothing is to go outside it.
+AC_ARG_WITH([plugindir],
+    [AS_HELP_STRING([--with-plugindir=DIR], [where perfjoule.so goes @<:@collectd's@:>@])],
+    [plugindir=$withval],
+    [plugindir='${libdir}/collectd'
+     AS_CASE([$prefix], [NONE|/usr],
+         [for dir in /usr/lib/collectd /usr/lib64/collectd; do
+              AS_IF([test -d "$dir"], [plugindir=$dir])
+          done])])
+AC_SUBST([plugindir])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
+WARNINGS="-Wall -Wextra -Wno-unused-parameter -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla"
+WARNINGS="$WARNINGS -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wpointer-arith"
+AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
+AC_SUBST([WARNINGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

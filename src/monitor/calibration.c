@@ -1,0 +1,233 @@
+#include "monitor/calibration.h"
+
+#include "base/file.h"
+#include "cgroup/hostfs.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define FORMAT "perfjoule calibration"
+#define MAX_NUMBER 1e150 /* its square is still finite */
+
+static json_t *pack_numbers(const double *numbers, size_t count)
+{
+    PJ_AUTO(json_decref) json_t *array = json_array();
+
+    for (size_t i = 0; i < count; i++) {
+        if (json_array_append_new(array, json_real(numbers[i])) < 0)
+            return NULL;
+    }
+    return PJ_TAKE(array);
+}
+
+static bool is_sane(double number)
+{
+    return number >= 0 && number < MAX_NUMBER;
+}
+
+static bool unpack_numbers(const json_t *array, double *numbers, size_t count)
+{
+    if (!json_is_array(array) || json_array_size(array) != count)
+        return false;
+
+    for (size_t i = 0; i < count; i++) {
+        numbers[i] = json_number_value(json_array_get(array, i));
+        if (!json_is_number(json_array_get(array, i)) || !is_sane(numbers[i]))
+            return false;
+    }
+    return true;
+}
+
+static json_t *pack_floor(const struct pj_floor *floor)
+{
+    double watts[PJ_FLOOR_RESTS], busy_cpus[PJ_FLOOR_RESTS];
+
+    for (size_t i = 0; i < floor->n_rests; i++) {
+        watts[i] = floor->rests[i].watts;
+        busy_cpus[i] = floor->rests[i].busy_cpus;
+    }
+    return json_pack("{sb sf so so}", "known", floor->known, "watts", floor->watts, "rest_watts",
+                     pack_numbers(watts, floor->n_rests), "rest_cpus",
+                     pack_numbers(busy_cpus, floor->n_rests));
+}
+
+static bool unpack_floor(json_t *json, struct pj_floor *floor)
+{
+    double watts[PJ_FLOOR_RESTS], busy_cpus[PJ_FLOOR_RESTS];
+    json_t *rest_watts, *rest_cpus;
+    int known;
+
+    if (json_unpack(json, "{sb sF so so}", "known", &known, "watts", &floor->watts, "rest_watts",
+                    &rest_watts, "rest_cpus", &rest_cpus) < 0)
+        return false;
+
+    size_t count = json_array_size(rest_watts);
+    if (count > PJ_FLOOR_RESTS || !unpack_numbers(rest_watts, watts, count) ||
+        !unpack_numbers(rest_cpus, busy_cpus, count))
+        return false;
+
+    floor->known = known;
+    floor->n_rests = count;
+    for (size_t i = 0; i < count; i++)
+        floor->rests[i] = (struct pj_rest){watts[i], busy_cpus[i]};
+    return floor->watts >= 0 && floor->watts < 1e5;
+}
+
+json_t *pj_model_pack(const struct pj_model *model)
+{
+    const struct pj_fit *fit = &model->fit;
+    const double recent[] = {fit->recent_miss_w, fit->recent_w, fit->recent_count};
+    size_t n = fit->n_terms;
+
+    return json_pack("{sf sf so sf so so so so}", "sweeps", model->n_sweeps, "trust", model->weight,
+                     "floor", pack_floor(&model->floor), "samples", fit->weight, "recent",
+                     pack_numbers(recent, PJ_LENGTH(recent)), "coefficients",
+                     pack_numbers(fit->coefficients, n), "targets", pack_numbers(fit->targets, n),
+                     "moments", pack_numbers(fit->moments, n * n));
+}
+
+bool pj_model_unpack(json_t *json, struct pj_model *model)
+{
+    struct pj_fit *fit = &model->fit;
+    json_t *floor, *recent, *coefficients, *targets, *moments;
+    size_t n = fit->n_terms;
+    double sums[3];
+
+    if (json_unpack(json, "{sF sF so sF so so so so}", "sweeps", &model->n_sweeps, "trust",
+                    &model->weight, "floor", &floor, "samples", &fit->weight, "recent", &recent,
+                    "coefficients", &coefficients, "targets", &targets, "moments", &moments) < 0 ||
+        !unpack_numbers(recent, sums, PJ_LENGTH(sums)))
+        return false;
+
+    fit->recent_miss_w = sums[0];
+    fit->recent_w = sums[1];
+    fit->recent_count = sums[2];
+    return is_sane(model->n_sweeps) && is_sane(fit->weight) && model->weight >= 0 &&
+           model->weight <= 1 && unpack_floor(floor, &model->floor) &&
+           unpack_numbers(coefficients, fit->coefficients, n) &&
+           unpack_numbers(targets, fit->targets, n) && unpack_numbers(moments, fit->moments, n * n);
+}
+
+/* The vendor, family and model. Not the features, which a kernel or microcode update changes. */
+static void read_cpu_model(const struct pj_topology *topology, char *model, size_t size)
+{
+    if (pj_file_read(topology->dir, "cpu0/regs/identification/midr_el1", model, size) < 0 &&
+        pj_file_read(topology->dir, "modalias", model, size) < 0)
+        model[0] = '\0';
+
+    char *features = strstr(model, ":feature:");
+    if (features)
+        *features = '\0';
+}
+
+static json_t *pack_hardware(const struct pj_books *books)
+{
+    const struct pj_topology *topology = books->machine->topology;
+    char text[128], model[PJ_NAME_SIZE];
+
+    read_cpu_model(topology, text, sizeof text);
+    pj_name_make(model, sizeof model - 1, text);
+    return json_pack("{ss si si si}", "cpu", model, "cpus", (int)topology->n_cpus, "sockets",
+                     (int)books->n_sockets, "core_types", (int)books->work.shape.n_types);
+}
+
+static json_t *pack_events(const struct pj_books *books)
+{
+    const struct pj_plan *plan = books->counters->plan;
+    PJ_AUTO(json_decref) json_t *names = json_array();
+
+    for (size_t i = 0; i < plan->n_events; i++) {
+        char name[PJ_NAME_SIZE];
+
+        pj_name_make(name, sizeof name - 1, plan->events[i].label);
+        if (json_array_append_new(names, json_string(name)) < 0)
+            return NULL;
+    }
+    return json_pack("{sO sb}", "names", names, "user_only", books->machine->options->user_only);
+}
+
+json_t *pj_calibration_pack(const struct pj_books *books)
+{
+    PJ_AUTO(json_decref) json_t *models = json_array();
+
+    for (size_t i = 0; i < books->n_sockets * PJ_N_SHARED; i++) {
+        const struct pj_model *model =
+            books->sockets[i / PJ_N_SHARED].balances[i % PJ_N_SHARED].model;
+
+        if (model && json_array_append_new(
+                         models, json_pack("{si ss so}", "socket", (int)(i / PJ_N_SHARED), "domain",
+                                           pj_domain_name(books->domains[i % PJ_N_SHARED]), "model",
+                                           pj_model_pack(model))) < 0)
+            return NULL;
+    }
+    if (json_array_size(models) == 0)
+        return NULL;
+
+    return json_pack("{ss si so so sO}", "format", FORMAT, "version", PJ_CALIBRATION_VERSION,
+                     "hardware", pack_hardware(books), "events", pack_events(books), "models",
+                     models);
+}
+
+static int unpack_entry(json_t *entry, struct pj_books *books)
+{
+    const char *domain;
+    json_t *model;
+    int socket;
+
+    if (json_unpack(entry, "{si ss so}", "socket", &socket, "domain", &domain, "model", &model) <
+            0 ||
+        socket < 0 || (size_t)socket >= books->n_sockets)
+        return -EINVAL;
+
+    for (size_t shared = 0; shared < PJ_N_SHARED; shared++) {
+        struct pj_balance *balance = &books->sockets[socket].balances[shared];
+
+        if (strcmp(domain, pj_domain_name(books->domains[shared])) == 0 && !balance->model) {
+            balance->model = pj_books_new_model(books, shared);
+            return !balance->model ? -ENOMEM : pj_model_unpack(model, balance->model) ? 0 : -EINVAL;
+        }
+    }
+    return -EINVAL;
+}
+
+static int check_origin(json_t *json, const struct pj_books *books, struct pj_error *error)
+{
+    PJ_AUTO(json_decref) json_t *hardware = pack_hardware(books);
+    PJ_AUTO(json_decref) json_t *events = pack_events(books);
+    const char *format;
+    int version;
+
+    if (!hardware || !events)
+        return PJ_FAIL(error, -ENOMEM, "cannot be read for want of memory");
+    if (json_unpack(json, "{ss si}", "format", &format, "version", &version) < 0 ||
+        strcmp(format, FORMAT) != 0 || version < 1)
+        return PJ_FAIL(error, -EINVAL, "is corrupt, or is not a calibration");
+    if (version > PJ_CALIBRATION_VERSION)
+        return PJ_FAIL(error, -EINVAL,
+                       "is from a newer perfjoule (version %d; this one reads up to %d)", version,
+                       PJ_CALIBRATION_VERSION);
+    if (!json_equal(json_object_get(json, "hardware"), hardware))
+        return PJ_FAIL(error, -EINVAL, "was learned on other hardware");
+    if (!json_equal(json_object_get(json, "events"), events))
+        return PJ_FAIL(error, -EINVAL, "was learned with other events");
+    return 0;
+}
+
+int pj_calibration_unpack(json_t *json, struct pj_books *books, struct pj_error *error)
+{
+    const json_t *models = json_object_get(json, "models");
+
+    int err = check_origin(json, books, error);
+    if (err < 0)
+        return err;
+
+    err = json_is_array(models) ? 0 : -EINVAL;
+    for (size_t i = 0; err == 0 && i < json_array_size(models); i++)
+        err = unpack_entry(json_array_get(models, i), books);
+    if (err == 0)
+        return 0;
+
+    for (size_t i = 0; i < books->n_sockets * PJ_N_SHARED; i++)
+        free(PJ_TAKE(books->sockets[i / PJ_N_SHARED].balances[i % PJ_N_SHARED].model));
+    return PJ_FAIL(error, err, err == -ENOMEM ? "cannot be read for want of memory" : "is corrupt");
+}

@@ -1,0 +1,251 @@
+#include "monitor/census.h"
+
+#include "base/clock.h"
+#include "monitor/intake.h"
+
+#include <string.h>
+
+#define START_PATIENCE_NS PJ_SECOND
+#define SWEEP_PATIENCE_NS (50 * PJ_MILLISECOND)
+
+static void credit(void *context, void *owner, int cpu, const struct pj_group_spec *spec,
+                   const struct pj_delta *delta)
+{
+    const struct pj_census *census = context;
+    const struct pj_rows *rows = &census->rows;
+    struct pj_resident *resident = owner;
+    size_t socket = census->machine->topology->cpus[cpu].socket;
+
+    if (pj_resident_reserve(resident, rows, socket + 1) < 0)
+        return;
+
+    pj_counters_credit(pj_resident_on_socket(resident, rows, socket) +
+                           spec->layout * rows->shape.n_slots,
+                       spec, delta);
+    if (rows->n_cpus > 0)
+        pj_counters_credit(pj_resident_on_cpu(resident, rows, (size_t)cpu), spec, delta);
+    resident->ran = resident->ever_ran = true;
+}
+
+int pj_census_open(struct pj_census *census, struct pj_machine *machine, struct pj_error *error)
+{
+    const struct pj_options *options = machine->options;
+    const bool wanted[PJ_N_RESOURCES] = {
+        [PJ_MEMORY] = options->report_memory,
+        [PJ_IO] = options->report_io,
+        [PJ_PRESSURE] = options->report_pressure,
+        [PJ_THROTTLING] = options->report_throttling,
+    };
+
+    census->machine = machine;
+    TAILQ_INIT(&census->residents);
+
+    int err = pj_root_find(options->cgroup_root, &census->root, error);
+    err = err ?: pj_root_check_perf_event(&census->root, error);
+    if (err < 0)
+        return err;
+
+    census->root_length = strlen(census->root.path);
+    pj_usage_find_roots(&census->root, wanted, &census->usage_roots);
+    return 0;
+}
+
+static void admit(struct pj_census *census, bool retry)
+{
+    pj_engine_set_root(census->engine, pj_tree_root_id(census->tree));
+    pj_engine_admit(census->engine, retry);
+}
+
+static bool make_parts(struct pj_census *census, const struct pj_counters *counters)
+{
+    static const enum pj_engine_kind kinds[] = {[PJ_USE_ANY_ENGINE] = PJ_ENGINE_AUTO,
+                                                [PJ_USE_GROUPS] = PJ_ENGINE_GROUPS,
+                                                [PJ_USE_BPF] = PJ_ENGINE_BPF};
+    struct pj_machine *machine = census->machine;
+    const struct pj_options *options = machine->options;
+
+    census->engine = pj_engine_new(&(struct pj_engine_options){
+        .kind = kinds[options->engine],
+        .plan = counters->plan,
+        .n_cpus = machine->topology->n_cpus,
+        .max_cgroups = (size_t)options->max_cgroups,
+        .v1 = census->root.v1,
+        .sink = {credit, pj_intake_adopt, census},
+        .files = &machine->files,
+        .log = machine->log,
+    });
+    census->tree = pj_tree_new(&(struct pj_tree_options){
+        .root = census->root.path,
+        .depth = options->depth,
+        .max_cgroups = (size_t)options->max_cgroups,
+        .listener = {pj_intake_chosen, pj_intake_released, census},
+        .log = machine->log,
+    });
+    census->selection = pj_selection_new(&options->selectors, options->ignore_selected);
+    census->root_namer = pj_namer_new(options->host_root ?: "/");
+    census->user_namer = pj_namer_new(options->host_root ?: "/");
+    return census->engine && census->tree && census->selection && census->root_namer &&
+           census->user_namer;
+}
+
+int pj_census_start(struct pj_census *census, const struct pj_counters *counters,
+                    struct pj_error *error)
+{
+    const struct pj_machine *machine = census->machine;
+    struct pj_cpuset cpus = pj_machine_cpus(machine);
+
+    census->plan = counters->plan;
+    census->rows.shape = pj_counters_shape(counters);
+    census->rows.n_cpus = machine->options->report_by_cpu ? machine->topology->n_cpus : 0;
+    if (!make_parts(census, counters))
+        return PJ_FAIL(error, -ENOMEM, "out of memory");
+
+    /* Names first, so that no descriptors are spent on what is not selected. */
+    pj_engine_set_cpus(census->engine, &cpus);
+    pj_tree_check(census->tree);
+    pj_intake_take_names(census, START_PATIENCE_NS, false);
+    admit(census, false);
+    return 0;
+}
+
+static void remove_resident(struct pj_census *census, struct pj_resident *resident)
+{
+    TAILQ_REMOVE(&census->residents, resident, link);
+    census->n_residents--;
+    pj_resident_free(resident);
+}
+
+void pj_census_close(struct pj_census *census)
+{
+    pj_tree_free(census->tree);
+    pj_engine_free(census->engine);
+    for (struct pj_resident *resident = TAILQ_FIRST(&census->residents), *next; resident;
+         resident = next) {
+        next = TAILQ_NEXT(resident, link);
+        remove_resident(census, resident);
+    }
+    pj_namer_free(census->root_namer);
+    pj_namer_free(census->user_namer);
+    pj_selection_free(census->selection);
+    free(census->list);
+}
+
+void pj_census_update(struct pj_census *census)
+{
+    pj_tree_update(census->tree);
+    admit(census, false);
+}
+
+/* The top of the hierarchy holds the idle task too, so its time enabled is the wall clock's. */
+static void take_out_idle_time(struct pj_census *census, struct pj_resident *top)
+{
+    const struct pj_rows *rows = &census->rows;
+
+    for (size_t i = 0; i < top->n_counts; i += rows->shape.n_slots)
+        top->counts[i + PJ_TIME_SLOT] = (struct pj_count){0};
+
+    PJ_FOR_EACH_CPU(cpu, pj_engine_cpus(census->engine)) {
+        struct pj_group_spec clock = {
+            .keeps_time = true, .layout = pj_plan_layout(census->plan, cpu)->groups[0].layout};
+        struct pj_delta busy = {.enabled_ns = pj_load_cpu_ns(census->machine->load, cpu)};
+
+        credit(census, top, cpu, &clock, &busy);
+    }
+}
+
+void pj_census_read(struct pj_census *census)
+{
+    pj_engine_read(census->engine);
+
+    struct pj_resident *first = TAILQ_FIRST(&census->residents);
+    if (first && first->is_top && first->ran)
+        take_out_idle_time(census, first);
+}
+
+/* A parent that was a leaf for a moment, while its tree was being built, gets no series. */
+static bool is_ready_to_file(const struct pj_resident *resident)
+{
+    if (resident->filed || resident->question || resident->excluded)
+        return false;
+    return resident->ever_ran || (resident->counted && pj_counted_is_active(resident->counted));
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp((*(struct pj_resident *const *)a)->path, (*(struct pj_resident *const *)b)->path);
+}
+
+static void file_new_residents(struct pj_census *census, struct pj_accounts *accounts)
+{
+    struct pj_resident *resident;
+    size_t count = 0;
+
+    TAILQ_FOREACH(resident, &census->residents, link) {
+        if (is_ready_to_file(resident))
+            census->list[count++] = resident;
+    }
+    if (count > 1)
+        qsort(census->list, count, sizeof(struct pj_resident *), compare_paths);
+    for (size_t i = 0; i < count; i++)
+        pj_resident_file(census->list[i], accounts, &census->rows);
+}
+
+static void post_usage(const struct pj_census *census, const struct pj_resident *resident)
+{
+    struct pj_account *account = resident->accounts[PJ_OWN];
+    struct pj_usage now;
+
+    if (!account || resident->ended)
+        return;
+
+    pj_usage_read(&census->usage_roots, resident->below, &now);
+    pj_usage_accrue(&account->usage, resident->last_usage ?: &now, &now);
+    if (resident->last_usage)
+        *resident->last_usage = now;
+}
+
+void pj_census_post(struct pj_census *census, struct pj_accounts *accounts)
+{
+    size_t n_sockets = census->machine->topology->n_sockets;
+    struct pj_resident *resident;
+
+    census->rows.n_sockets = census->machine->options->report_by_socket ? n_sockets : 0;
+    pj_intake_take_names(census, SWEEP_PATIENCE_NS, true);
+    file_new_residents(census, accounts);
+
+    census->list_length = 0;
+    TAILQ_FOREACH(resident, &census->residents, link) {
+        if (resident->excluded)
+            continue;
+
+        pj_resident_post(resident, &census->rows, n_sockets);
+        post_usage(census, resident);
+        if (resident->ran)
+            census->list[census->list_length++] = resident;
+    }
+}
+
+void pj_census_turn(struct pj_census *census)
+{
+    for (struct pj_resident *resident = TAILQ_FIRST(&census->residents), *next; resident;
+         resident = next) {
+        next = TAILQ_NEXT(resident, link);
+        if (resident->ended)
+            remove_resident(census, resident);
+        else
+            pj_resident_turn(resident);
+    }
+    if (!census->refused)
+        pj_fault_clear(&census->churn, census->machine->log,
+                       "new cgroups are counted at once again");
+    census->n_ended = 0;
+    census->refused = false;
+
+    pj_tree_check(census->tree);
+    admit(census, true);
+}
+
+size_t pj_census_count_skipped(const struct pj_census *census)
+{
+    return pj_engine_status(census->engine).n_skipped + pj_tree_count_unseen(census->tree);
+}

@@ -1,0 +1,35 @@
+/* The events that the options ask for: their plan, and what their series are called. */
+#pragma once
+
+#include "base/name.h"
+#include "ledger/work.h"
+#include "monitor/machine.h"
+#include "perf/plan.h"
+
+/* An event's slot in a row of counts comes after CPU time's. */
+#define PJ_SLOT_OF(event) ((size_t)(event) + 1)
+
+struct pj_counters {
+    struct pj_plan *plan;
+    char names[PJ_MAX_EVENTS][PJ_NAME_SIZE];
+    bool is_default, lacks_hardware;
+
+    /* Slots with a meaning of their own, or PJ_TIME_SLOT if there is no such event. */
+    size_t cycles, instructions, misses;
+    bool has_ipc;
+};
+
+/* Plans Events, or UncoreEvents for PJ_PLAN_SYSTEM. What cannot be counted is logged; for Events
+ * it is an error if nothing can. `counters` is to be closed in either case. */
+int pj_counters_open(struct pj_counters *counters, struct pj_machine *machine,
+                     enum pj_plan_scope scope, struct pj_error *error);
+void pj_counters_close(struct pj_counters *counters);
+
+struct pj_plan_options pj_counters_plan_options(struct pj_machine *machine,
+                                                enum pj_plan_scope scope);
+
+struct pj_shape pj_counters_shape(const struct pj_counters *counters);
+
+/* Scales a group's delta into a row of slots. */
+void pj_counters_credit(struct pj_count *row, const struct pj_group_spec *spec,
+                        const struct pj_delta *delta);

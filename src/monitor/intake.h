@@ -1,0 +1,19 @@
+/* How a cgroup becomes a resident, and gets its name. A part of the census. */
+#pragma once
+
+#include "monitor/census.h"
+
+/* The tree's listener. */
+void *pj_intake_chosen(void *context, const char *path, uint64_t id);
+void pj_intake_released(void *context, void *cookie);
+
+/* The engine's `adopt`. */
+void *pj_intake_adopt(void *context, const char *below);
+
+/* Takes the names that have been found, waiting a little for those that have not. With `give_up`,
+ * residents that have waited long enough, or have ended, keep the names of their paths. */
+void pj_intake_take_names(struct pj_census *census, uint64_t patience_ns, bool give_up);
+
+/* What the cgroup at `path` would be counted as, given Depth. */
+void pj_intake_describe(const struct pj_options *options, const char *path, size_t root_length,
+                        struct pj_workload *out);

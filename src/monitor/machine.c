@@ -1,0 +1,90 @@
+#include "monitor/machine.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+
+static int check_cpus(const struct pj_machine *machine, struct pj_error *error)
+{
+    const struct pj_cpuset *possible = &machine->topology->possible;
+    char list[256];
+
+    PJ_FOR_EACH_CPU(cpu, &machine->options->cpus) {
+        if (!pj_cpuset_has(possible, cpu)) {
+            pj_cpuset_format(possible, list, sizeof list);
+            return PJ_FAIL(error, -EINVAL,
+                           "CPUs names CPU %d, which cannot exist on this host: it may name %s",
+                           cpu, list);
+        }
+    }
+    return 0;
+}
+
+int pj_machine_open(struct pj_machine *machine, const struct pj_options *options,
+                    const struct pj_log *log, struct pj_error *error)
+{
+    const char *sysfs = options->sysfs_root ?: "/sys";
+
+    *machine = (struct pj_machine){.options = options, .log = log};
+
+    int err = pj_options_check(options, error);
+    err = err ?: pj_topology_open(sysfs, &machine->topology, error);
+    err = err ?: check_cpus(machine, error);
+    if (err < 0)
+        return err;
+
+    err = pj_pmus_load(&machine->pmus, sysfs);
+    if (err < 0)
+        return PJ_FAIL(error, err, "cannot list the PMUs in %s: %s", sysfs, pj_strerror(err));
+
+    machine->load = pj_load_new(machine->topology);
+    if (!machine->load)
+        return PJ_FAIL(error, -ENOMEM, "out of memory");
+    pj_load_update(machine->load, pj_now_ns(), false);
+    pj_files_init(&machine->files, (size_t)options->max_files);
+
+    machine->site = (struct pj_site){
+        .sysfs = sysfs,
+        .topology = machine->topology,
+        .pmus = &machine->pmus,
+        .load = machine->load,
+        .idle_w = options->idle_w,
+        .busy_w = options->busy_w,
+        .files = &machine->files,
+        .log = log,
+    };
+    return 0;
+}
+
+void pj_machine_close(struct pj_machine *machine)
+{
+    pj_load_free(machine->load);
+    pj_pmus_clear(&machine->pmus);
+    pj_topology_free(machine->topology);
+}
+
+struct pj_cpuset pj_machine_cpus(const struct pj_machine *machine)
+{
+    struct pj_cpuset cpus = machine->topology->online;
+
+    if (pj_cpuset_next(&machine->options->cpus, 0) >= 0)
+        pj_cpuset_intersect(&cpus, &machine->options->cpus);
+    return cpus;
+}
+
+int pj_machine_open_energy(const struct pj_machine *machine, struct pj_energy **out,
+                           struct pj_error *error)
+{
+    static const struct pj_source *const sources[][4] = {
+        [PJ_SOURCE_AUTO] = {&pj_perf_source, &pj_powercap_source, &pj_hwmon_source},
+        [PJ_SOURCE_PERF] = {&pj_perf_source},
+        [PJ_SOURCE_POWERCAP] = {&pj_powercap_source},
+        [PJ_SOURCE_HWMON] = {&pj_hwmon_source},
+        [PJ_SOURCE_ESTIMATE] = {&pj_estimate_source},
+        [PJ_SOURCE_NONE] = {NULL},
+    };
+
+    int err = pj_energy_open(&machine->site, sources[machine->options->energy_source], out);
+    return err < 0 ? PJ_FAIL(error, err, "cannot look for energy sensors: %s", pj_strerror(err))
+                   : 0;
+}

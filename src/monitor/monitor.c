@@ -1,0 +1,178 @@
+#include "monitor/monitor.h"
+
+#include "base/clock.h"
+#include "monitor/parts.h"
+
+/* inotify, epoll, the timer, netlink, and one for the front end to wake itself with. */
+#define FIXED_FILES 5
+
+/* collectd reads as soon as it has started, and rates over a millisecond would be noise. */
+#define MIN_FIRST_SWEEP_NS (100 * PJ_MILLISECOND)
+
+PJ_DEFINE_CLEANUP(struct pj_monitor *, pj_monitor_close)
+
+static void follow_cpus(struct pj_monitor *monitor)
+{
+    struct pj_machine *machine = &monitor->machine;
+
+    bool changed = pj_topology_refresh(machine->topology);
+    if (changed)
+        pj_pmus_refresh(&machine->pmus);
+
+    struct pj_cpuset cpus = pj_machine_cpus(machine);
+    if (!pj_engine_set_cpus(monitor->census.engine, &cpus) && !changed)
+        return;
+
+    pj_pmus_refresh(&machine->pmus);
+    pj_energy_refresh(monitor->energy);
+    pj_uncore_refresh(monitor->uncore);
+    monitor->hotplug = true;
+}
+
+/* Close together, so that the work and the energy are of the same time. Returns how long that is.
+ */
+static uint64_t take_readings(struct pj_monitor *monitor)
+{
+    uint64_t begin_ns = monitor->swept_ns;
+
+    monitor->swept_ns = pj_now_ns();
+    pj_load_update(monitor->machine.load, monitor->swept_ns, monitor->hotplug);
+    pj_energy_read(monitor->energy, begin_ns, monitor->swept_ns);
+    pj_census_read(&monitor->census);
+    pj_uncore_read(monitor->uncore);
+    pj_followers_read(&monitor->followers);
+    return monitor->swept_ns - begin_ns;
+}
+
+static void prepare_next_sweep(struct pj_monitor *monitor)
+{
+    monitor->hotplug = false;
+    pj_census_turn(&monitor->census);
+    pj_wakeups_set_period(&monitor->wakeups, pj_energy_period_ns(monitor->energy));
+}
+
+const struct pj_report *pj_monitor_sweep(struct pj_monitor *monitor)
+{
+    uint64_t began_ns = pj_now_ns();
+
+    if (began_ns < monitor->opened_ns + MIN_FIRST_SWEEP_NS) {
+        pj_sleep_ns(monitor->opened_ns + MIN_FIRST_SWEEP_NS - began_ns);
+        began_ns = pj_now_ns();
+    }
+
+    follow_cpus(monitor);
+    pj_census_update(&monitor->census);
+    uint64_t elapsed_ns = take_readings(monitor);
+
+    pj_accounts_begin(&monitor->accounts);
+    pj_census_post(&monitor->census, &monitor->accounts);
+    pj_books_settle(&monitor->books, &monitor->census, monitor->energy, elapsed_ns,
+                    !monitor->hotplug);
+    pj_accounts_end(&monitor->accounts, monitor->swept_ns);
+
+    prepare_next_sweep(monitor);
+    pj_state_tick(&monitor->state, &monitor->books);
+
+    monitor->report.read_ns = monitor->swept_ns;
+    monitor->report.elapsed_s = pj_seconds(elapsed_ns);
+    pj_publish(monitor, began_ns);
+    return &monitor->report;
+}
+
+int pj_monitor_fd(const struct pj_monitor *monitor)
+{
+    return monitor->wakeups.fd;
+}
+
+void pj_monitor_attend(struct pj_monitor *monitor)
+{
+    unsigned due = pj_wakeups_take(&monitor->wakeups);
+
+    if (due & PJ_WAKE_CPUS)
+        follow_cpus(monitor);
+    if (due & PJ_WAKE_CGROUPS)
+        pj_census_update(&monitor->census);
+    if (due & PJ_WAKE_SENSORS)
+        pj_energy_sample(monitor->energy);
+}
+
+/* What there is only one of comes first, so that cgroups cannot use up its descriptors. */
+static int open_parts(struct pj_monitor *monitor, struct pj_error *error)
+{
+    struct pj_machine *machine = &monitor->machine;
+
+    int err = pj_census_open(&monitor->census, machine, error);
+    err = err ?: pj_counters_open(&monitor->counters, machine, PJ_PLAN_CGROUPS, error);
+    err = err ?: pj_counters_open(&monitor->uncore_counters, machine, PJ_PLAN_SYSTEM, error);
+    err = err ?: pj_machine_open_energy(machine, &monitor->energy, error);
+    if (err < 0)
+        return err;
+
+    monitor->uncore = pj_uncore_new(&machine->site, monitor->uncore_counters.plan);
+    if (!monitor->uncore || pj_books_open(&monitor->books, machine, &monitor->counters) < 0 ||
+        pj_followers_open(&monitor->followers, machine, &monitor->counters) < 0)
+        return PJ_FAIL(error, -ENOMEM, "out of memory");
+
+    machine->files.held += FIXED_FILES;
+    err = pj_census_start(&monitor->census, &monitor->counters, error);
+    if (err < 0)
+        return err;
+
+    err = pj_wakeups_open(&monitor->wakeups, pj_tree_fd(monitor->census.tree));
+    return err < 0 ? PJ_FAIL(error, err, "cannot wait for events: %s", pj_strerror(err)) : 0;
+}
+
+static void load_state(struct pj_monitor *monitor)
+{
+    const char *path = monitor->machine.options->state_file;
+
+    if (path && *path &&
+        (pj_energy_source(monitor->energy, PJ_PACKAGE) ||
+         pj_energy_source(monitor->energy, PJ_DRAM)))
+        pj_state_load(&monitor->state, path, &monitor->books);
+}
+
+int pj_monitor_open(const struct pj_options *options, const struct pj_log *log,
+                    struct pj_monitor **out, struct pj_error *error)
+{
+    PJ_AUTO(pj_monitor_close) struct pj_monitor *monitor = calloc(1, sizeof *monitor);
+    if (!monitor)
+        return PJ_FAIL(error, -ENOMEM, "out of memory");
+
+    monitor->wakeups = PJ_NO_WAKEUPS;
+    pj_accounts_init(&monitor->accounts, (size_t)options->max_name_length,
+                     (size_t)options->max_cgroups);
+
+    int err = pj_machine_open(&monitor->machine, options, log, error) ?: open_parts(monitor, error);
+    if (err < 0)
+        return err;
+    load_state(monitor);
+
+    /* Each part has been counting since it was opened. From here on they count together. */
+    take_readings(monitor);
+    prepare_next_sweep(monitor);
+    monitor->opened_ns = monitor->swept_ns;
+
+    *out = PJ_TAKE(monitor);
+    return 0;
+}
+
+void pj_monitor_close(struct pj_monitor *monitor)
+{
+    if (!monitor)
+        return;
+
+    pj_state_save(&monitor->state, &monitor->books, true);
+    free(monitor->report.values);
+    pj_books_close(&monitor->books);
+    pj_wakeups_close(&monitor->wakeups);
+    pj_followers_close(&monitor->followers);
+    pj_uncore_free(monitor->uncore);
+    pj_energy_free(monitor->energy);
+    pj_census_close(&monitor->census);
+    pj_accounts_clear(&monitor->accounts);
+    pj_counters_close(&monitor->uncore_counters);
+    pj_counters_close(&monitor->counters);
+    pj_machine_close(&monitor->machine);
+    free(monitor);
+}

@@ -1,0 +1,30 @@
+/* What a monitor is made of. Front ends see none of it. */
+#pragma once
+
+#include "meter/uncore.h"
+#include "monitor/books.h"
+#include "monitor/followers.h"
+#include "monitor/monitor.h"
+#include "monitor/state.h"
+#include "monitor/wakeups.h"
+
+struct pj_monitor {
+    struct pj_machine machine;
+    struct pj_counters counters, uncore_counters;
+    struct pj_census census;
+    struct pj_energy *energy;
+    struct pj_uncore *uncore;
+    struct pj_followers followers;
+    struct pj_wakeups wakeups;
+
+    struct pj_accounts accounts;
+    struct pj_books books;
+    struct pj_state state;
+    struct pj_report report;
+
+    uint64_t opened_ns, swept_ns;
+    bool hotplug; /* since the last sweep */
+};
+
+/* Fills the report from the accounts and the books. */
+void pj_publish(struct pj_monitor *monitor, uint64_t sweep_began_ns);

@@ -1,0 +1,66 @@
+#include "monitor/wakeups.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "host/hotplug.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+static int listen_to(const struct pj_wakeups *wakeups, int fd, enum pj_wakeup wakeup)
+{
+    struct epoll_event event = {.events = EPOLLIN, .data.u32 = wakeup};
+
+    return fd < 0 || epoll_ctl(wakeups->fd, EPOLL_CTL_ADD, fd, &event) == 0 ? 0 : -errno;
+}
+
+int pj_wakeups_open(struct pj_wakeups *wakeups, int cgroups_fd)
+{
+    wakeups->fd = epoll_create1(EPOLL_CLOEXEC);
+    if (wakeups->fd < 0)
+        return -errno;
+
+    wakeups->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (wakeups->timer_fd < 0)
+        return -errno;
+
+    /* Without this, a CPU that comes online is noticed by the next sweep. */
+    wakeups->hotplug_fd = pj_hotplug_open();
+
+    return listen_to(wakeups, cgroups_fd, PJ_WAKE_CGROUPS) ?: listen_to(wakeups, wakeups->timer_fd, PJ_WAKE_SENSORS) ?: listen_to(wakeups, wakeups->hotplug_fd, PJ_WAKE_CPUS);
+}
+
+void pj_wakeups_close(struct pj_wakeups *wakeups)
+{
+    pj_close_cleanup(&wakeups->fd);
+    pj_close_cleanup(&wakeups->timer_fd);
+    pj_close_cleanup(&wakeups->hotplug_fd);
+    *wakeups = PJ_NO_WAKEUPS;
+}
+
+void pj_wakeups_set_period(struct pj_wakeups *wakeups, uint64_t period_ns)
+{
+    struct timespec period = pj_timespec(period_ns == UINT64_MAX ? 0 : period_ns);
+
+    if (period_ns != wakeups->period_ns &&
+        timerfd_settime(wakeups->timer_fd, 0, &(struct itimerspec){period, period}, NULL) == 0)
+        wakeups->period_ns = period_ns;
+}
+
+unsigned pj_wakeups_take(struct pj_wakeups *wakeups)
+{
+    struct epoll_event events[3];
+    uint64_t expirations;
+    unsigned due = 0;
+
+    for (int i = epoll_wait(wakeups->fd, events, PJ_LENGTH(events), 0); i-- > 0;)
+        due |= events[i].data.u32;
+
+    if (due & PJ_WAKE_CPUS && !pj_hotplug_drain(wakeups->hotplug_fd))
+        due &= ~(unsigned)PJ_WAKE_CPUS;
+    if (due & PJ_WAKE_SENSORS && read(wakeups->timer_fd, &expirations, sizeof expirations) < 0)
+        due &= ~(unsigned)PJ_WAKE_SENSORS;
+    return due;
+}

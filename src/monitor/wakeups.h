@@ -1,0 +1,28 @@
+/* What cannot wait for the next sweep, behind one descriptor. */
+#pragma once
+
+#include <stdint.h>
+
+enum pj_wakeup {
+    PJ_WAKE_CGROUPS = 1 << 0,
+    PJ_WAKE_CPUS = 1 << 1,
+    PJ_WAKE_SENSORS = 1 << 2,
+};
+
+struct pj_wakeups {
+    int fd; /* readable when there is one */
+    int hotplug_fd, timer_fd;
+    uint64_t period_ns;
+};
+
+#define PJ_NO_WAKEUPS ((struct pj_wakeups){.fd = -1, .hotplug_fd = -1, .timer_fd = -1})
+
+/* `cgroups_fd` stays the caller's, and may be -1. Returns 0 or -errno. */
+int pj_wakeups_open(struct pj_wakeups *wakeups, int cgroups_fd);
+void pj_wakeups_close(struct pj_wakeups *wakeups);
+
+/* How often the sensors are due; UINT64_MAX for never. */
+void pj_wakeups_set_period(struct pj_wakeups *wakeups, uint64_t period_ns);
+
+/* The wake-ups that are due, without waiting. */
+unsigned pj_wakeups_take(struct pj_wakeups *wakeups);

@@ -1,0 +1,259 @@
+"""The contract that both engines keep, against the kernel's own accounts."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+
+import pytest
+from harness import WORKLOAD, wait_for
+
+DOCKER = "docker-" + "ab" * 32 + ".scope"
+
+
+def cpu_time(daemon, name):
+    return daemon.total(f"cgroup/{name}/count-cpu-clock") / 1e9
+
+
+def test_cpu_time_agrees_with_cpu_stat_for_old_new_and_nested_cgroups(collectd, cgroups, engine):
+    cgroups.make("old", "nest.service/inner/most")
+    daemon = collectd(Engine=engine)
+    cgroups.make("new")
+    time.sleep(0.05)
+    work = [cgroups.start(name, "burn", 0.6) for name in ("old", "new", "nest.service", "nest.service/inner/most")]
+    for process in work:
+        process.wait()
+    daemon.settle()
+
+    assert daemon.last.names() == {"old", "new", "service_nest"}
+    for name, path in [("old", "old"), ("new", "new"), ("service_nest", "nest.service")]:
+        cgroups.assert_cpu_time(cpu_time(daemon, name), cgroups.cpu_seconds(path))
+        assert daemon.integral(f"cgroup/{name}/gauge-cpus") == pytest.approx(cpu_time(daemon, name), rel=0.01)
+    assert not daemon.complaints()
+
+
+def test_a_cgroup_that_lives_300_ms_between_two_sweeps_is_published(collectd, cgroups, engine):
+    daemon = collectd(Engine=engine, interval=1, EnergySource="Estimate", IdleWatts=10, BusyWatts=110)
+    cgroups.make("brief")
+    cgroups.run("brief", "burn", 0.3)
+    booked = cgroups.cpu_seconds("brief")
+    cgroups.remove("brief")
+    daemon.wait(2)
+
+    cgroups.assert_cpu_time(cpu_time(daemon, "brief"), booked)
+    assert daemon.total("cgroup/brief/energy-estimated") == pytest.approx(100 / os.cpu_count() * booked, rel=0.15)
+    assert not daemon.complaints()
+
+
+def test_a_cgroup_removed_and_made_again_carries_on_its_totals(collectd, cgroups, engine):
+    daemon = collectd(Engine=engine)
+    booked = 0
+    for pause in (0, 5, 0):
+        cgroups.make("phoenix")
+        time.sleep(0.02)
+        cgroups.run("phoenix", "burn", 0.3)
+        booked += cgroups.cpu_seconds("phoenix")
+        cgroups.remove("phoenix")
+        if pause:
+            daemon.until(lambda sweep: "phoenix" in daemon.all_names() and "phoenix" not in sweep.names())
+    daemon.settle()
+    cgroups.assert_cpu_time(cpu_time(daemon, "phoenix"), booked)
+
+
+def test_an_ended_workload_gets_its_last_counts_then_two_zeros_then_silence(collectd, cgroups, engine):
+    cgroups.make("job")
+    daemon = collectd(Engine=engine, interval=0.5)
+    daemon.wait()
+    cgroups.run("job", "burn", 0.05)
+    cgroups.remove("job")
+    daemon.wait(5)
+
+    rates = daemon.series("cgroup/job/gauge-cpus")
+    assert rates[-3] > 0 and rates[-2:] == [0, 0]
+    assert "job" not in daemon.last.names()
+
+
+def test_a_new_series_shows_its_rates_and_totals_of_zero_first(collectd, cgroups, engine):
+    daemon = collectd(Engine=engine, interval=0.5)
+    cgroups.make("fresh")
+    cgroups.run("fresh", "burn", 0.1)
+    daemon.settle()
+
+    assert daemon.series("cgroup/fresh/gauge-cpus")[0] > 0
+    assert daemon.series("cgroup/fresh/count-cpu-clock")[0] == 0
+    assert daemon.series("cgroup/fresh/count-cpu-clock")[1] > 0.09e9
+
+
+def test_page_faults_agree_with_perf_stat(collectd, cgroups, engine):
+    cgroups.make("faulty")
+    daemon = collectd(Engine=engine)
+    perf = subprocess.run(["perf", "stat", "-x,", "-a", "-e", "page-faults", "-G", f"{cgroups.root.name}/faulty",
+                           WORKLOAD, "-g", cgroups.root / "faulty", "faults", "50000"],
+                          capture_output=True, text=True, check=True)
+    expected = int(re.search(r"^(\d+),,page-faults", perf.stderr, re.M)[1])
+
+    assert expected >= 50000
+    assert daemon.settle()["cgroup/faulty/count-page-faults"] == pytest.approx(expected, rel=0.001)
+
+
+def test_an_idle_cgroup_is_zero_not_unknown(collectd, cgroups, engine):
+    cgroups.make("idle")
+    values = collectd(Engine=engine, ReportMemory=False).wait(2).of("cgroup/idle")
+    assert values == {"gauge-cpus": 0, "count-cpu-clock": 0, "count-page-faults": 0,
+                      "operations_per_second-cpu-clock": 0, "operations_per_second-page-faults": 0}
+
+
+def test_a_task_that_never_leaves_its_cpu_is_counted_in_every_sweep(collectd, cgroups, engine):
+    cgroups.make("hog")
+    cgroups.start("hog", "spin", 30, cpu=1)
+    daemon = collectd(Engine=engine, prefix=["taskset", "-c", "0"])
+    daemon.wait(6)
+    assert all(0.3 < cpus < 1.05 for cpus in daemon.series("cgroup/hog/gauge-cpus")[1:])
+
+
+def test_a_running_task_that_is_moved_is_charged_to_each_cgroup_in_turn(collectd, cgroups, engine):
+    cgroups.make("from", "to")
+    daemon = collectd(Engine=engine, interval=1, prefix=["taskset", "-c", "0"])
+    task = cgroups.start("from", "burn", 1.6, cpu=1)
+    for target in ("to", "from", "to"):
+        time.sleep(0.37)
+        subprocess.run(["taskset", "-c", "0", "sh", "-c", f"echo {task.pid} > {cgroups.root}/{target}/cgroup.procs"], check=True)
+    task.wait()
+    daemon.wait(2)
+    for name in ("from", "to"):
+        cgroups.assert_cpu_time(cpu_time(daemon, name), cgroups.cpu_seconds(name))
+
+
+def test_work_however_deep_inside_a_container_is_the_containers(collectd, cgroups, engine):
+    deep = DOCKER + "/d" * 90
+    cgroups.make(DOCKER)
+    daemon = collectd(Engine=engine)
+    cgroups.make(deep)
+    cgroups.run(deep, "burn", 0.4)
+    daemon.wait(4)
+
+    assert daemon.all_names() == {"container_abababababab"}
+    cgroups.assert_cpu_time(cpu_time(daemon, "container_abababababab"), cgroups.cpu_seconds(DOCKER))
+
+
+def test_a_service_gives_way_to_a_container_with_nothing_counted_twice(collectd, cgroups, engine):
+    cgroups.make("host.service")
+    daemon = collectd(Engine=engine)
+    cgroups.run("host.service", "burn", 0.3)
+    own = cgroups.cpu_seconds("host.service")
+    cgroups.make(f"host.service/{DOCKER}")
+    time.sleep(0.02)
+    cgroups.run(f"host.service/{DOCKER}", "burn", 0.4)
+    daemon.wait(4)
+
+    cgroups.assert_cpu_time(cpu_time(daemon, "service_host"), own)
+    cgroups.assert_cpu_time(cpu_time(daemon, "container_abababababab"), cgroups.cpu_seconds(f"host.service/{DOCKER}"))
+
+
+def test_cpus_limits_where_cgroups_are_counted_and_breakdowns_say_where(collectd, cgroups, engine):
+    cgroups.make("a")
+    limited = collectd(Engine=engine, CPUs="1")
+    broken_down = collectd(Engine=engine, ReportByCpu=True, ReportBySocket=True)
+    cgroups.run("a", "burn", 0.2, cpu=0)
+    on_first = cgroups.cpu_seconds("a")
+    cgroups.run("a", "burn", 0.4, cpu=1)
+    on_second = cgroups.cpu_seconds("a") - on_first
+    limited.settle()
+
+    sweep = broken_down.settle()
+    cgroups.assert_cpu_time(cpu_time(limited, "a"), on_second)
+    cgroups.assert_cpu_time(sweep["cgroup_cpu/a/count-cpu-clock_cpu0"] / 1e9, on_first)
+    cgroups.assert_cpu_time(sweep["cgroup_cpu/a/count-cpu-clock_cpu1"] / 1e9, on_second)
+    assert sweep["cgroup_socket/a/count-cpu-clock_socket0"] == pytest.approx(sweep["cgroup/a/count-cpu-clock"])
+    assert sweep["socket/0/count-cpu-clock"] == pytest.approx(sweep["cgroup/a/count-cpu-clock"])
+
+
+def test_the_engines_agree_within_one_percent(collectd, cgroups):
+    cgroups.make("steady", "sleepy", "faulty")
+    events = ("cpu-clock", "page-faults", "context-switches")
+    groups, bpf = collectd(Engine="Groups", Events=events), collectd(Engine="BPF", Events=events)
+    work = [cgroups.start("steady", "burn", 1), cgroups.start("sleepy", "spin", 3, 0.5)]
+    cgroups.run("faulty", "faults", 100000)
+    for process in work:
+        process.wait()
+
+    expected, found = groups.settle(), bpf.settle()
+    for key in ("steady/count-cpu-clock", "sleepy/count-cpu-clock", "faulty/count-page-faults"):
+        assert found[f"cgroup/{key}"] == pytest.approx(expected[f"cgroup/{key}"], rel=0.01)
+    switches = "cgroup/sleepy/count-context-switches"
+    assert found[switches] == pytest.approx(expected[switches], rel=0.01, abs=2)
+
+
+def test_bpf_counts_cgroups_that_were_gone_before_anyone_looked(collectd, cgroups):
+    daemon = collectd(Engine="BPF", interval=1)
+    os.kill(daemon.pid, signal.SIGSTOP)
+    booked = float(cgroups.run(None, "churn", cgroups.root, 40, 0.005))
+    os.kill(daemon.pid, signal.SIGCONT)
+    daemon.wait(2)
+
+    times = [cpu_time(daemon, f"job{i}") for i in range(40)]
+    assert min(times) > 0.005
+    cgroups.assert_cpu_time(sum(times), booked, within=0.05)
+
+
+def test_a_full_bpf_map_is_counted_and_logged_and_then_recovers(collectd, cgroups):
+    cgroups.make("kept")
+    daemon = collectd(Engine="BPF", MaxCgroups=1, CPUs=None)
+    os.kill(daemon.pid, signal.SIGSTOP)
+    for cpu in range(os.cpu_count()):
+        cgroups.make(f"p{cpu}")
+    script = ("import os, sys\n"
+              "paths = [f'{sys.argv[1]}/p0/{i}' for i in range(1500)]\n"
+              "for path in paths:\n"
+              "    os.mkdir(path)\n"
+              "    open(path + '/cgroup.procs', 'w').write('0')\n"
+              "    for cpu in range(os.cpu_count()):\n"
+              "        os.sched_setaffinity(0, {cpu})\n")
+    subprocess.run(["/usr/bin/python3", "-c", script, cgroups.root], check=True)
+    os.kill(daemon.pid, signal.SIGCONT)
+
+    daemon.until(lambda sweep: sweep["self/plugin/count-samples_dropped"] > 0)
+    wait_for(lambda: daemon.messages("BPF map has room again"), "the fault to clear")
+    cgroups.run("kept", "burn", 0.2)
+    daemon.settle()
+    assert len(daemon.messages("than the BPF map holds")) == 1
+    cgroups.assert_cpu_time(cpu_time(daemon, "kept"), cgroups.cpu_seconds("kept"))
+
+
+def test_auto_changes_to_bpf_when_groups_outgrow_max_files_and_loses_nothing(collectd, cgroups):
+    cgroups.make("witness")
+    daemon = collectd(MaxFiles=40 + 20 * os.cpu_count())
+    task = cgroups.start("witness", "burn", 1.5)
+    assert daemon.wait(2)["self/plugin/count-engine_bpf"] == 0
+    cgroups.make(*(f"crowd{i}" for i in range(100)))
+    task.wait()
+
+    sweep = daemon.settle()
+    assert (sweep["self/plugin/count-engine_bpf"], sweep["self/plugin/count-cgroups"]) == (1, 101)
+    assert max(daemon.series("self/plugin/count-cgroups_skipped")) == 0
+    cgroups.assert_cpu_time(cpu_time(daemon, "witness"), cgroups.cpu_seconds("witness"), within=0.01)
+    assert len(daemon.messages("changing to the BPF engine")) == 1 and not daemon.complaints()
+
+
+def test_without_the_capability_bpf_says_why_once_and_groups_carry_on(prepare, cgroups):
+    cgroups.make(*(f"c{i:02}" for i in range(40)))
+    daemon = prepare(MaxFiles=20 + 20 * os.cpu_count(), prefix=["setpriv", "--bounding-set=-bpf,-sys_admin"]).start()
+    sweep = daemon.wait(3)
+
+    assert len(daemon.messages("BPF engine cannot be used.*CAP_BPF")) == 1
+    assert sweep["self/plugin/count-engine_bpf"] == 0
+    assert 0 < sweep["self/plugin/count-cgroups"] == 40 - sweep["self/plugin/count-cgroups_skipped"] < 40
+
+
+def test_groups_are_all_read_when_their_pages_cannot_be_mapped(prepare, cgroups):
+    names = [f"c{i}" for i in range(400)]
+    cgroups.make(*names)
+    daemon = prepare(Engine="Groups", prefix=["prlimit", "--memlock=0", "setpriv", "--bounding-set=-ipc_lock"]).start()
+    with open(f"/proc/{daemon.pid}/maps") as maps:
+        assert maps.read().count("perf_event") < len(names) * os.cpu_count()
+
+    for name in names[::40]:
+        cgroups.run(name, "faults", 1000)
+    sweep = daemon.settle()
+    assert all(sweep[f"cgroup/{name}/count-page-faults"] >= 1000 for name in names[::40])

@@ -1,0 +1,237 @@
+"""Real cgroups, named from files laid out as the runtimes lay them out."""
+
+import csv
+import json
+import os
+import re
+import time
+
+import pytest
+from harness import SOURCE, runtimes
+from harness.runtimes import container_id, pod_cgroup, pod_uid
+from harness.sysfs import write
+
+ID = container_id("web")
+SCOPE = f"system.slice/docker-{ID}.scope"
+BY_ID = f"container_{ID[:12]}"
+ESTIMATE = {"EnergySource": "Estimate", "IdleWatts": 10, "BusyWatts": 110}
+
+
+def test_all_the_known_paths_at_once(collectd, cgroups, engine):
+    with open(SOURCE / "tests/data/cgroup_paths.tsv") as table:
+        rows = list(csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE))
+    old = collectd(Engine=engine)
+    cgroups.make(*(row["path"] for row in rows))
+    new = collectd(Engine=engine)
+
+    # containerd.service has a container inside it here, and gives way.
+    expected = {row["series"] for row in rows} - {"-", "service_containerd"}
+    assert new.wait(3).names() == expected
+    assert old.wait(4).names() == expected and not old.complaints()
+
+
+def test_each_runtimes_files_give_the_name(collectd, cgroups, host_root):
+    ids = {name: container_id(name) for name in "docker snap moved compose built podman volatile graph nerdctl k3s".split()}
+    runtimes.docker(host_root, ids["docker"], "web")
+    runtimes.docker(host_root, ids["snap"], "snapped", data_root="var/snap/docker/common/var-lib-docker")
+    write(host_root / "etc/docker/daemon.json", json.dumps({"data-root": "/srv/docker"}))
+    (host_root / "srv").symlink_to("/big")
+    runtimes.docker(host_root, ids["moved"], "moved", data_root="big/docker")
+    runtimes.docker(host_root, ids["compose"], "shop-db-2", runtimes.compose_labels("shop", "db", 2))
+    runtimes.docker(host_root, ids["built"], "byhand", {"com.docker.compose.project": "shop", "com.docker.compose.service": "db"})
+    runtimes.podman(host_root, {ids["podman"]: "pod.man"})
+    runtimes.podman(host_root, {ids["volatile"]: "brief"}, file="volatile-containers.json")
+    write(host_root / "etc/containers/storage.conf", '[storage]\n# graphroot = "/no"\ngraphroot = "/data"')
+    runtimes.podman(host_root, {ids["graph"]: "elsewhere"}, storage="data")
+    write(host_root / f"run/containerd/io.containerd.runtime.v2.task/default/{ids['nerdctl']}/config.json", runtimes.bundle({"nerdctl/name": "nerd"}))
+    runtimes.containerd(host_root, ids["k3s"], "kube-system", "dns.0", "coredns", state="run/k3s/containerd")
+    write(host_root / "etc/pve/qemu-server/100.conf", "cores: 2\nname: mail.example\n[snapshot]\nname: old")
+    write(host_root / "etc/pve/lxc/101.conf", "hostname: wiki\r")
+    cgroups.make(*ids.values(), "qemu.slice/100.scope", "lxc/101/ns")
+
+    sweep = collectd().sweeps[0]
+    assert sweep.names() == {"container_web", "container_snapped", "container_moved", "compose_shop_db_2", "container_byhand",
+                             "container_pod_man", "container_brief", "container_elsewhere", "container_nerd",
+                             "k8s_kube-system_dns_0_coredns", "vm_mail_example", "container_wiki"}
+    assert sweep.names("namespace") == {"compose_shop", "kube-system"} and sweep.names("pod") == {"kube-system_dns_0"}
+
+
+@pytest.mark.parametrize("lay_out, prefix", [(runtimes.containerd, "cri-containerd"), (runtimes.crio, "crio"), (runtimes.cri_dockerd, "docker")])
+def test_pods_and_namespaces_hold_their_members_the_dead_and_the_paused_too(collectd, cgroups, host_root, engine, lay_out, prefix):
+    members = [("api-0", "app"), ("api-0", "proxy"), ("api-0", None), ("cron-1", "job")]
+    paths = {}
+    for pod, container in members:
+        id = container_id(f"{pod}{container}")
+        lay_out(host_root, id, "shop", pod, container)
+        paths[container] = pod_cgroup(pod, id, prefix)
+    cgroups.make(*paths.values())
+    daemon = collectd(Engine=engine, **ESTIMATE)
+    for path in paths.values():
+        cgroups.run(path, "burn", 0.15)
+    cgroups.remove(paths["job"])
+    daemon.until(lambda sweep: sweep.names("pod") == {"shop_api-0"})
+
+    def joules(subject):
+        return daemon.total(f"{subject}/energy-estimated")
+    assert daemon.all_names() == {"k8s_shop_api-0_app", "k8s_shop_api-0_proxy", "k8s_shop_cron-1_job"}
+    assert joules("pod/shop_cron-1") == joules("cgroup/k8s_shop_cron-1_job") > 0
+    paused = joules("pod/shop_api-0") - joules("cgroup/k8s_shop_api-0_app") - joules("cgroup/k8s_shop_api-0_proxy")
+    assert paused == pytest.approx(joules("cgroup/k8s_shop_api-0_app"), rel=0.3)
+    assert joules("namespace/shop") == pytest.approx(joules("pod/shop_api-0") + joules("pod/shop_cron-1"), abs=1e-7)
+    assert joules("namespace/shop") == daemon.total("balance/0/energy-estimated_cgroups")
+    assert set(daemon.last.of("namespace/shop")) == {"gauge-cpus", "power-estimated", "energy-estimated"}
+
+
+def test_the_kubelets_logs_name_what_no_runtime_does(collectd, cgroups, host_root):
+    app, pause = container_id("app"), container_id("pause")
+    (host_root / f"var/log/pods/shop_api-0_{pod_uid('api-0')}").mkdir(parents=True)
+    (host_root / "var/log/containers").mkdir()
+    (host_root / f"var/log/containers/api-0_shop_my-app-{app}.log").symlink_to("/nowhere")
+    cgroups.make(pod_cgroup("api-0", app), pod_cgroup("api-0", pause))
+    daemon = collectd(**ESTIMATE)
+    cgroups.run(pod_cgroup("api-0", pause), "burn", 0.1)
+
+    sweep = daemon.wait(4)
+    assert sweep.names() == {"k8s_shop_api-0_my-app", f"container_{pause[:12]}"}
+    assert sweep["pod/shop_api-0/energy-estimated"] == sweep[f"cgroup/container_{pause[:12]}/energy-estimated"] > 0
+
+
+def test_a_restart_that_overlaps_is_summed_and_carries_on(collectd, cgroups, host_root, engine):
+    scopes = [f"docker-{container_id(seed)}.scope" for seed in "12"]
+    for seed in "12":
+        runtimes.docker(host_root, container_id(seed), "web")
+    cgroups.make(scopes[0])
+    daemon = collectd(Engine=engine)
+    cgroups.make(scopes[1])
+    time.sleep(0.02)
+    for scope in scopes:
+        cgroups.run(scope, "faults", 5000)
+    cgroups.remove(scopes[0])
+
+    assert daemon.settle()["cgroup/container_web/count-page-faults"] == pytest.approx(10000, abs=200)
+    assert daemon.all_names() == {"container_web"}
+
+
+def test_a_late_file_is_waited_for_and_counting_is_from_birth(collectd, cgroups, host_root, engine):
+    daemon = collectd(Engine=engine, interval=0.6, **ESTIMATE)
+    cgroups.make(SCOPE)
+    time.sleep(0.02)
+    cgroups.run(SCOPE, "burn", 0.3)
+    assert daemon.wait().names() == set()
+    runtimes.docker(host_root, ID, "web", runtimes.compose_labels("shop", "web", 1))
+
+    sweep = daemon.settle()
+    assert daemon.all_names() == {"compose_shop_web_1"}
+    cgroups.assert_cpu_time(sweep["cgroup/compose_shop_web_1/count-cpu-clock"] / 1e9, cgroups.cpu_seconds(SCOPE))
+    assert sweep["namespace/compose_shop/energy-estimated"] == sweep["balance/0/energy-estimated_cgroups"] > 0
+
+
+def test_a_container_whose_file_is_gone_by_the_next_sweep_keeps_its_name(collectd, cgroups, host_root):
+    daemon = collectd(interval=1.5)
+    path = runtimes.docker(host_root, ID, "removed")
+    cgroups.make(SCOPE)
+    cgroups.run(SCOPE, "burn", 0.2)
+    cgroups.remove(SCOPE)
+    path.unlink()
+    assert daemon.wait().names() == {"container_removed"}
+
+
+SPOILS = {
+    "missing": lambda path: path.unlink(),
+    "half written": lambda path: path.write_text(path.read_text()[:-20]),
+    "huge": lambda path: path.write_text(path.read_text() + " " * (4 << 20)),
+    "deeply nested": lambda path: path.write_text('{"Name": "/web", "x": ' + "[" * 100000 + "]" * 100000 + "}"),
+    "not an object": lambda path: path.write_text('["hunter2"]'),
+    "a name of the wrong type": lambda path: path.write_text('{"Name": 7, "Config": "hunter2"}'),
+    "a name without end": lambda path: path.write_text(json.dumps({"Name": "x" * 5000})),
+    "a FIFO": lambda path: (path.unlink(), os.mkfifo(path)),
+    "a symlink": lambda path: (path.rename(path.with_name("real")), path.symlink_to("real")),
+    "unreadable": lambda path: path.chmod(0),
+}
+
+
+def test_a_bad_file_costs_only_the_name(collectd, cgroups, host_root):
+    for name, spoil in SPOILS.items():
+        spoil(runtimes.docker(host_root, container_id(name), "web"))
+    runtimes.docker(host_root, ID, "good")
+    cgroups.make(ID, *map(container_id, SPOILS))
+    daemon = collectd(prefix=["setpriv", "--bounding-set=-dac_override,-dac_read_search"])
+    daemon.wait(2)
+
+    assert [sweep.names() for sweep in daemon.sweeps[:2]] == [{"container_good"}] * 2
+    assert daemon.sweeps[2].names() == {"container_good"} | {f"container_{container_id(name)[:12]}" for name in SPOILS}
+    assert "hunter2" not in daemon.log and not daemon.complaints()
+
+
+def test_a_file_system_that_hangs_holds_up_neither_sweeps_nor_shutdown(collectd, cgroups, host_root):
+    """A FUSE mount whose server never answers blocks whoever looks into it."""
+    (host_root / "etc/pve").mkdir(parents=True)
+    cgroups.make("qemu.slice/100.scope", "plain")
+    script = f'exec 9<>/dev/fuse && mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 none {host_root}/etc/pve && exec "$@"'
+    daemon = collectd(prefix=["unshare", "-m", "sh", "-c", script, "sh"])
+
+    assert daemon.wait(3).names() == {"vm_100", "plain"}
+    wchans = [open(f"/proc/{daemon.pid}/task/{task}/wchan").read() for task in os.listdir(f"/proc/{daemon.pid}/task")]
+    assert any("fuse" in wchan for wchan in wchans), wchans
+    daemon.stop()
+
+
+class TestRootless:
+    USER = "user.slice/user-4242.slice/user@4242.service"
+
+    def make(self, cgroups, *scopes):
+        cgroups.make(self.USER)
+        os.chown(cgroups.root / self.USER, 4242, 4242)
+        cgroups.make(*(f"{self.USER}/{scope}" for scope in scopes))
+
+    @pytest.fixture
+    def home(self, host_root):
+        write(host_root / "etc/passwd", "root:x:0:0::/root:/bin/sh\ntenant:x:4242:4242::/home/tenant:/bin/sh")
+        return host_root / "home/tenant"
+
+    def test_a_users_container_is_named_from_their_files_and_cannot_take_roots_series(self, collectd, cgroups, host_root, home):
+        theirs = container_id("theirs")
+        os.chown(runtimes.podman(home, {theirs: "web"}, storage=".local/share/containers/storage"), 4242, 4242)
+        runtimes.docker(host_root, ID, "web")
+        self.make(cgroups, f"user.slice/libpod-{theirs}.scope")
+        cgroups.make(f"z/{SCOPE}")
+        daemon = collectd()
+        cgroups.run(f"z/{SCOPE}", "faults", 1000)
+
+        sweep = daemon.settle()
+        other, = sweep.names() - {"container_web"}
+        assert re.fullmatch("container_web_[0-9a-f]{8}", other)
+        assert sweep["cgroup/container_web/count-page-faults"] >= 1000 and sweep[f"cgroup/{other}/count-page-faults"] == 0
+
+    def test_a_user_cannot_have_us_read_a_file_that_is_not_theirs(self, collectd, cgroups, host_root, home):
+        linked, foreign = container_id("linked"), container_id("foreign")
+        os.chown(runtimes.docker(host_root, linked, "secret", data_root="private"), 4242, 4242)
+        runtimes.podman(home, {foreign: "secret"}, storage=".local/share/containers/storage")
+        (home / ".local/share/docker").symlink_to("/private")
+        self.make(cgroups, f"docker-{linked}.scope", f"libpod-{foreign}.scope")
+        assert collectd().wait(2).names() == {f"container_{linked[:12]}", f"container_{foreign[:12]}"}
+
+    def test_sessions_and_units_are_one_user_whatever_they_are_called(self, collectd, cgroups):
+        parts = ["app.slice/sshd.service", "init.scope", "user-0.slice/session-1.scope"]
+        self.make(cgroups, *parts, "app.slice/dbus.socket")
+        cgroups.make("user.slice/user-4242.slice/session-3.scope")
+        daemon = collectd()
+        for path in [f"{self.USER}/{part}" for part in parts] + ["user.slice/user-4242.slice/session-3.scope"]:
+            cgroups.run(path, "faults", 1000)
+
+        sweep = daemon.settle()
+        assert sweep.names() == {"user_4242"} and sweep["cgroup/user_4242/count-page-faults"] // 1000 == 4
+
+
+def test_selection_goes_by_the_name_in_the_file(collectd, cgroups, host_root):
+    daemon = collectd(Cgroup="container_web")
+    for name in ("web", "db"):
+        runtimes.docker(host_root, container_id(name), name)
+        cgroups.make(container_id(name))
+    assert daemon.wait(2)["self/plugin/count-cgroups"] == 1 and daemon.all_names() == {"container_web"}
+
+
+def test_a_controller_that_is_absent_gives_no_series(collectd, cgroups):
+    cgroups.make("a")
+    values = collectd(ReportIO=True, ReportThrottling=True).wait(2).of("cgroup/a")
+    assert "gauge-cpus" in values and not any(re.search("memory|io_|throttled", key) for key in values)

@@ -1,0 +1,29 @@
+"""What the end-to-end tests, the lab and the benchmarks share."""
+
+import os
+import socket
+import time
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("PERFJOULE_BUILD", SOURCE / "build/gcc")).resolve()
+WORKLOAD = BUILD / "tests/tools/workload"
+COMMAND = BUILD / "perfjoule"
+
+# The sanitizer's runtime, when the plugin under test was built with one.
+PRELOAD = os.environ.get("PERFJOULE_PRELOAD", "")
+
+
+def wait_for(condition, what, timeout=30, step=0.02):
+    """Returns the first true result of condition()."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what() if callable(what) else what}"
+        time.sleep(step)
+    return result
+
+
+def free_port(kind=socket.SOCK_STREAM):
+    with socket.socket(socket.AF_INET, kind) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

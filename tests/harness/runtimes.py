@@ -1,0 +1,62 @@
+"""Container runtimes' files, laid out as the runtimes do."""
+
+import hashlib
+import json
+import uuid
+
+from .sysfs import write
+
+
+def container_id(seed):
+    return hashlib.sha256(seed.encode()).hexdigest()
+
+
+def pod_uid(seed):
+    return str(uuid.UUID(container_id(seed)[:32]))
+
+
+def docker(root, id, name, labels=None, data_root="var/lib/docker"):
+    config = {"ID": id, "Config": {"Env": ["PASSWORD=hunter2"], "Labels": labels, "Name": "decoy"}, "Name": f"/{name}"}
+    path = root / data_root / "containers" / id / "config.v2.json"
+    write(path, json.dumps(config))
+    return path
+
+
+def compose_labels(project, service, number):
+    return {"com.docker.compose.project": project, "com.docker.compose.service": service,
+            "com.docker.compose.container-number": str(number)}
+
+
+def kubelet_labels(space, pod, container):
+    return {"io.kubernetes.pod.namespace": space, "io.kubernetes.pod.name": pod, "io.kubernetes.container.name": container or "POD"}
+
+
+def bundle(annotations):
+    return json.dumps({"process": {"rlimits": [{"hard": 2**64 - 1}]}, "annotations": annotations})
+
+
+def containerd(root, id, space, pod, container, state="run/containerd"):
+    annotations = {"sandbox-namespace": space, "sandbox-name": pod, "container-type": "container" if container else "sandbox"}
+    if container:
+        annotations["container-name"] = container
+    write(root / state / "io.containerd.runtime.v2.task/k8s.io" / id / "config.json",
+          bundle({f"io.kubernetes.cri.{key}": value for key, value in annotations.items()}))
+
+
+def crio(root, id, space, pod, container):
+    write(root / "run/containers/storage/overlay-containers" / id / "userdata/config.json", bundle(kubelet_labels(space, pod, container)))
+
+
+def cri_dockerd(root, id, space, pod, container):
+    docker(root, id, f"k8s_{container}_{pod}_{space}_0", kubelet_labels(space, pod, container))
+
+
+def podman(root, names, storage="var/lib/containers/storage", file="containers.json"):
+    path = root / storage / "overlay-containers" / file
+    write(path, json.dumps([{"id": id, "names": [name]} for id, name in names.items()]))
+    return path
+
+
+def pod_cgroup(pod, id, prefix="cri-containerd"):
+    slice = f"kubepods-burstable-pod{pod_uid(pod).replace('-', '_')}.slice"
+    return f"kubepods.slice/kubepods-burstable.slice/{slice}/{prefix}-{id}.scope"

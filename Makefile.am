@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -isystem generated \
-	$(COLLECTD_CFLAGS) $(CGROUP_CFLAGS) $(JANSSON_CFLAGS) $(BPF_CFLAGS)
+	$(COLLECTD_CFLAGS) $(CGROUP_CFLAGS) $(JANSSON_CFLAGS) $(BPF_CFLAGS) $(CURSES_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(WARNINGS)
 
 EXTRA_DIST = README.md src/engine/bpf/credit.bpf.c
@@ -77,6 +77,7 @@ libcore_la_SOURCES = \
 	src/monitor/accounts.c src/monitor/accounts.h \
 	src/monitor/books.c src/monitor/books.h \
 	src/monitor/calibration.c src/monitor/calibration.h \
+	src/monitor/catalog.c src/monitor/catalog.h \
 	src/monitor/census.c src/monitor/census.h \
 	src/monitor/counters.c src/monitor/counters.h \
 	src/monitor/diagnosis.c src/monitor/diagnosis.h \
@@ -85,13 +86,15 @@ libcore_la_SOURCES = \
 	src/monitor/machine.c src/monitor/machine.h \
 	src/monitor/monitor.c src/monitor/monitor.h \
 	src/monitor/options.c src/monitor/options.h \
-	src/monitor/parts.h \
+	src/monitor/parts.c src/monitor/parts.h \
 	src/monitor/publish.c \
 	src/monitor/report.c src/monitor/report.h \
 	src/monitor/resident.c src/monitor/resident.h \
 	src/monitor/selection.c src/monitor/selection.h \
 	src/monitor/setters.c src/monitor/setters.h \
 	src/monitor/state.c src/monitor/state.h \
+	src/monitor/stopwatch.c src/monitor/stopwatch.h \
+	src/monitor/survey.c src/monitor/survey.h \
 	src/monitor/wakeups.c src/monitor/wakeups.h \
 	src/perf/group.c src/perf/group.h \
 	src/perf/plan.c src/perf/plan.h \
@@ -128,6 +131,24 @@ perfjoule_la_SOURCES = \
 	src/collectd/pacer.c src/collectd/pacer.h \
 	src/collectd/plugin.c \
 	src/collectd/series.c src/collectd/series.h
+
+# The command.
+bin_PROGRAMS = perfjoule
+perfjoule_LDADD = libcore.la $(CURSES_LIBS)
+perfjoule_SOURCES = \
+	src/cli/cgroups.c \
+	src/cli/check.c \
+	src/cli/child.c src/cli/child.h \
+	src/cli/command.h \
+	src/cli/events.c \
+	src/cli/flags.c src/cli/flags.h \
+	src/cli/main.c \
+	src/cli/output.c src/cli/output.h \
+	src/cli/runs.c src/cli/runs.h \
+	src/cli/screen.c src/cli/screen.h \
+	src/cli/stat.c \
+	src/cli/table.c src/cli/table.h \
+	src/cli/top.c
 
 install-data-hook:
 	rm -f $(DESTDIR)$(plugindir)/perfjoule.la

@@ -33,6 +33,8 @@ PKG_CHECK_MODULES([CGROUP], [libcgroup], [],
     [PJ_MISSING([libcgroup], [libcgroup-dev], [libcgroup-devel])])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [],
     [PJ_MISSING([Jansson], [libjansson-dev], [jansson-devel])])
+PKG_CHECK_MODULES([CURSES], [ncurses], [],
+    [PJ_MISSING([ncurses], [libncurses-dev], [ncurses-devel])])
 AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h], [],
     [PJ_MISSING([libpfm4], [libpfm4-dev], [libpfm-devel])])
 AC_CHECK_LIB([pfm], [pfm_get_os_event_encoding], [AC_SUBST([PFM_LIBS], [-lpfm])],

@@ -6,24 +6,31 @@
 
 #define MAX_FAULT_REPORTS 5
 
+void pj_printable(char *buffer, size_t size, const char *text)
+{
+    size_t length = 0;
+
+    for (; *text && length + sizeof "\\xNN" <= size; text++) {
+        if (*text >= ' ' && *text <= '~')
+            buffer[length++] = *text;
+        else
+            length +=
+                (size_t)snprintf(buffer + length, size - length, "\\x%02x", (unsigned char)*text);
+    }
+    buffer[length] = '\0';
+}
+
 __attribute__((format(printf, 4, 0))) static void emit(const struct pj_log *log,
                                                        enum pj_level level, const char *postscript,
                                                        const char *format, va_list arguments)
 {
     char raw[PJ_MESSAGE_SIZE];
     char line[PJ_MESSAGE_SIZE];
-    size_t length = 0;
-
-    vsnprintf(raw, sizeof raw, format, arguments);
 
     /* Messages quote cgroup names, which must not forge a line or drive a terminal. */
-    for (const char *c = raw; *c && length + sizeof "\\xNN" <= sizeof line; c++) {
-        if (*c >= ' ' && *c <= '~')
-            line[length++] = *c;
-        else
-            length += (size_t)snprintf(line + length, sizeof "\\xNN", "\\x%02x", (unsigned char)*c);
-    }
-    snprintf(line + length, sizeof line - length, "%s", postscript);
+    vsnprintf(raw, sizeof raw, format, arguments);
+    pj_printable(line, sizeof line - strlen(postscript), raw);
+    memcpy(line + strlen(line), postscript, strlen(postscript) + 1);
     log->sink(log->context, level, line);
 }
 

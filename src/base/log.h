@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #define PJ_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
@@ -20,6 +21,9 @@ struct pj_log {
 };
 
 PJ_PRINTF(3) void pj_log(const struct pj_log *log, enum pj_level level, const char *format, ...);
+
+/* Copies text as printable ASCII, as far as it fits. Any other byte becomes \xNN. */
+void pj_printable(char *buffer, size_t size, const char *text);
 
 /* A condition that lasts: logged when it begins and when it ends, and not in between.
  * One that keeps coming back falls silent. All zeros is a fault that is not raised. */

@@ -59,3 +59,29 @@ bool pj_node_choose(struct pj_node *root, const struct pj_tree_listener *listene
     release(root, false, listener);
     return choose(root, listener);
 }
+
+const char *pj_node_why_left_out(const struct pj_node *node, bool by_depth)
+{
+    for (const struct pj_node *above = node->parent; above; above = above->parent) {
+        if (above->wanted)
+            return "it is counted as part of a cgroup above it";
+    }
+    if (by_depth)
+        return "it is not at the given Depth";
+    if (!node->parent)
+        return "it is the root";
+    if (node->role == PJ_ROLE_NONE)
+        return "it is a slice, a pod or a helper";
+    return node->holds_workload ? "it gives way to the workloads inside it"
+                                : "it has children, and no processes of its own";
+}
+
+struct pj_node *pj_node_next(const struct pj_node *node)
+{
+    if (!TAILQ_EMPTY(&node->children))
+        return TAILQ_FIRST(&node->children);
+
+    while (node->parent && !TAILQ_NEXT(node, siblings))
+        node = node->parent;
+    return node->parent ? TAILQ_NEXT(node, siblings) : NULL;
+}

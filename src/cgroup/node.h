@@ -33,3 +33,8 @@ bool pj_node_depends_on_processes(const struct pj_node *node);
 /* Tells the listener what has changed. Counted cgroups never overlap, not even for a moment: all
  * that are released go before any that is chosen. Returns false if the listener refused one. */
 bool pj_node_choose(struct pj_node *root, const struct pj_tree_listener *listener);
+
+const char *pj_node_why_left_out(const struct pj_node *node, bool by_depth);
+
+/* The next node of the tree, parents before their children; NULL after the last. */
+struct pj_node *pj_node_next(const struct pj_node *node);

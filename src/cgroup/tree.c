@@ -294,15 +294,11 @@ void pj_tree_update(struct pj_tree *tree)
 }
 
 /* A process that exits, or is cloned into a cgroup, causes no event. */
-static void look_at_all_processes(struct pj_tree *tree, struct pj_node *node)
+static void look_at_all_processes(struct pj_tree *tree)
 {
-    struct pj_node *child;
-
-    if (!node->holds_workload)
-        look_at_processes(tree, node);
-    TAILQ_FOREACH(child, &node->children, siblings) {
-        if (!TAILQ_EMPTY(&child->children))
-            look_at_all_processes(tree, child);
+    for (struct pj_node *node = tree->root; node; node = pj_node_next(node)) {
+        if (!node->holds_workload)
+            look_at_processes(tree, node);
     }
 }
 
@@ -313,7 +309,7 @@ void pj_tree_check(struct pj_tree *tree)
         pj_now_ns() - tree->scanned_ns > SCAN_PERIOD_NS)
         scan_all(tree);
     else
-        look_at_all_processes(tree, tree->root);
+        look_at_all_processes(tree);
     choose(tree);
 }
 
@@ -370,4 +366,13 @@ void *pj_tree_find_cover(const struct pj_tree *tree, const char *path)
 size_t pj_tree_count_unseen(const struct pj_tree *tree)
 {
     return tree->n_unseen;
+}
+
+void pj_tree_visit(const struct pj_tree *tree,
+                   void (*visit)(void *context, const char *path, void *cookie, const char *reason),
+                   void *context)
+{
+    for (const struct pj_node *node = tree->root; node; node = pj_node_next(node))
+        visit(context, node->path, node->cookie,
+              node->cookie ? NULL : pj_node_why_left_out(node, tree->options.depth != PJ_NO_DEPTH));
 }

@@ -244,3 +244,11 @@ int pj_process_began(pid_t pid, uint64_t *out_ns)
     *out_ns = ticks * (PJ_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
     return 0;
 }
+
+bool pj_process_is_alive(pid_t pid, uint64_t began_ns)
+{
+    uint64_t now_began_ns;
+    int err = pj_process_began(pid, &now_began_ns);
+
+    return err == 0 ? now_began_ns == began_ns : err != -ESRCH;
+}

@@ -22,3 +22,4 @@ void pj_process_read(struct pj_process *process, struct pj_count *time, struct p
 /* When a process began, in nanoseconds after boot, which tells it from another with the same id.
  * Returns 0, or -ESRCH if there is none or it has ended. */
 int pj_process_began(pid_t pid, uint64_t *out_ns);
+bool pj_process_is_alive(pid_t pid, uint64_t began_ns);

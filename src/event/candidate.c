@@ -4,6 +4,7 @@
 #include "event/generic.h"
 #include "event/syntax.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
 #include <strings.h>
@@ -158,4 +159,15 @@ void pj_candidate_fix_case(char *name, struct pj_definitions definitions)
         proper = generic.name;
     if (proper)
         memcpy(name, proper, strlen(proper) + 1);
+}
+
+int pj_candidate_list_names(struct pj_strings *names)
+{
+    for (size_t i = 0; i < PJ_LENGTH(portable); i++) {
+        bool is_first = i == 0 || strcmp(portable[i].name, portable[i - 1].name) != 0;
+
+        if (is_first && pj_strings_add(names, portable[i].name) < 0)
+            return -ENOMEM;
+    }
+    return 0;
 }

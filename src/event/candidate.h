@@ -37,3 +37,6 @@ bool pj_candidate_suits(const struct pj_candidate *candidate, const struct pj_pm
 
 /* A defined, portable or generic name in its proper letter case. Any other is left as it is. */
 void pj_candidate_fix_case(char *name, struct pj_definitions definitions);
+
+/* Appends the portable names. Returns 0 or -ENOMEM. */
+int pj_candidate_list_names(struct pj_strings *names);

@@ -13,5 +13,5 @@ struct pj_code {
     bool bytes;       /* the scaled count is a number of bytes */
     bool per_package; /* every CPU of a package reads the same counter */
     bool hardware;    /* it takes one of a PMU's few counters, and so may be multiplexed */
-    bool by_mode;     /* user and kernel mode can be told apart */
+    bool by_mode;     /* it still means something with kernel mode left out */
 };

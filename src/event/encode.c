@@ -111,7 +111,7 @@ static bool is_by_mode(const struct pj_pmu *pmu, const struct pj_code *code)
     if (pmu->kind != PJ_PMU_SOFTWARE)
         return pmu->kind == PJ_PMU_CORE;
 
-    return code->config[0] == PERF_COUNT_SW_PAGE_FAULTS ||
+    return code->config[0] <= PERF_COUNT_SW_PAGE_FAULTS ||
            (code->config[0] >= PERF_COUNT_SW_PAGE_FAULTS_MIN &&
             code->config[0] <= PERF_COUNT_SW_EMULATION_FAULTS);
 }

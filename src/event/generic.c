@@ -53,32 +53,29 @@ static const char *const accesses[][2] = {
     [PERF_COUNT_HW_CACHE_OP_PREFETCH] = {"prefetches", "prefetch-misses"},
 };
 
-static bool find_cache_event(const char *name, struct pj_generic *out)
+bool pj_generic_get(size_t index, struct pj_generic *out)
 {
-    for (size_t cache = 0; cache < PJ_LENGTH(caches); cache++) {
-        for (size_t i = 0; i < 2 * PJ_LENGTH(accesses); i++) {
-            size_t operation = i / 2, result = i % 2;
-            struct pj_generic event = {PERF_TYPE_HW_CACHE, cache | operation << 8 | result << 16,
-                                       ""};
-
-            pj_format(event.name, sizeof event.name, "%s-%s", caches[cache],
-                      accesses[operation][result]);
-            if (strcasecmp(name, event.name) == 0) {
-                *out = event;
-                return true;
-            }
-        }
+    if (index < PJ_LENGTH(events)) {
+        *out = events[index];
+        return true;
     }
-    return false;
+
+    index -= PJ_LENGTH(events);
+    size_t result = index % 2, operation = index / 2 % PJ_LENGTH(accesses),
+           cache = index / 2 / PJ_LENGTH(accesses);
+    if (cache >= PJ_LENGTH(caches))
+        return false;
+
+    *out = (struct pj_generic){PERF_TYPE_HW_CACHE, cache | operation << 8 | result << 16, ""};
+    pj_format(out->name, sizeof out->name, "%s-%s", caches[cache], accesses[operation][result]);
+    return true;
 }
 
 bool pj_generic_find(const char *name, struct pj_generic *out)
 {
-    for (size_t i = 0; i < PJ_LENGTH(events); i++) {
-        if (strcasecmp(name, events[i].name) == 0) {
-            *out = events[i];
+    for (size_t i = 0; pj_generic_get(i, out); i++) {
+        if (strcasecmp(name, out->name) == 0)
             return true;
-        }
     }
-    return find_cache_event(name, out);
+    return false;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct pj_generic {
@@ -9,5 +10,8 @@ struct pj_generic {
     uint64_t config;
     char name[32]; /* in perf's letter case */
 };
+
+/* Each of them in turn, from 0. Returns false after the last. */
+bool pj_generic_get(size_t index, struct pj_generic *out);
 
 bool pj_generic_find(const char *name, struct pj_generic *out);

@@ -59,3 +59,42 @@ int pj_pfm_encode(const char *name, struct pj_code *code, bool *whole_family,
     }
     return 0;
 }
+
+static int add_event_names(int event, struct pj_strings *names)
+{
+    pfm_event_info_t info = {.size = sizeof info};
+    size_t before = names->count;
+
+    if (pfm_get_event_info(event, PFM_OS_NONE, &info) != PFM_SUCCESS)
+        return 0;
+
+    for (int i = 0; i < info.nattrs; i++) {
+        pfm_event_attr_info_t attribute = {.size = sizeof attribute};
+        char name[PJ_SPELLING_SIZE];
+
+        if (pfm_get_event_attr_info(event, i, PFM_OS_NONE, &attribute) != PFM_SUCCESS ||
+            attribute.type != PFM_ATTR_UMASK)
+            continue;
+        pj_format(name, sizeof name, "%s:%s", info.name, attribute.name);
+        if (pj_strings_add(names, name) < 0)
+            return -ENOMEM;
+    }
+    return names->count == before ? pj_strings_add(names, info.name) : 0;
+}
+
+int pj_pfm_list_names(struct pj_strings *names)
+{
+    for (pfm_pmu_t pmu = PFM_PMU_NONE; pmu < PFM_PMU_MAX && pfm_initialize() == PFM_SUCCESS;
+         pmu++) {
+        pfm_pmu_info_t info = {.size = sizeof info};
+
+        if (pfm_get_pmu_info(pmu, &info) != PFM_SUCCESS || !info.is_present ||
+            info.type == PFM_PMU_TYPE_OS_GENERIC)
+            continue;
+        for (int event = info.first_event; event >= 0; event = pfm_get_event_next(event)) {
+            if (add_event_names(event, names) < 0)
+                return -ENOMEM;
+        }
+    }
+    return 0;
+}

@@ -1,6 +1,7 @@
 /* The vendors' event names, as libpfm4 knows them. Call it from one thread, at start. */
 #pragma once
 
+#include "base/array.h"
 #include "base/log.h"
 #include "event/code.h"
 
@@ -11,3 +12,6 @@
  * Returns 0, -ENOENT for a name that libpfm4 does not know, or -EINVAL. */
 int pj_pfm_encode(const char *name, struct pj_code *code, bool *whole_family,
                   struct pj_error *error);
+
+/* Appends the names of the events of this host's own PMUs, each with each of its unit masks. */
+int pj_pfm_list_names(struct pj_strings *names);

@@ -129,6 +129,11 @@ bool pj_pmu_answers_to(const struct pj_pmu *pmu, const char *name)
     return strcasecmp(pmu->name, name) == 0 || in_family(pmu, name, strlen(name));
 }
 
+size_t pj_pmu_family_length(const struct pj_pmu *pmu)
+{
+    return family_length(pmu->name);
+}
+
 bool pj_pmu_same_family(const struct pj_pmu *a, const struct pj_pmu *b)
 {
     return in_family(a, b->name, family_length(b->name));

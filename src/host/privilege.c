@@ -39,7 +39,7 @@ void pj_privilege_explain(struct pj_error *error)
                      paranoid, perfmon ? "" : " and grant CAP_PERFMON", grant);
     else if (!admin && !perfmon && paranoid > 0)
         pj_error_set(error,
-                     "permission denied: at kernel.perf_event_paranoid %d, counting cgroups needs "
+                     "permission denied: at kernel.perf_event_paranoid %d, this needs "
                      "CAP_PERFMON. Run as root, or grant CAP_PERFMON (%s)",
                      paranoid, grant);
     else

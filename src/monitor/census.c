@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#define MAX_HELD_SWEEPS 2
 #define START_PATIENCE_NS PJ_SECOND
 #define SWEEP_PATIENCE_NS (50 * PJ_MILLISECOND)
 
@@ -92,7 +93,6 @@ int pj_census_start(struct pj_census *census, const struct pj_counters *counters
                     struct pj_error *error)
 {
     const struct pj_machine *machine = census->machine;
-    struct pj_cpuset cpus = pj_machine_cpus(machine);
 
     census->plan = counters->plan;
     census->rows.shape = pj_counters_shape(counters);
@@ -101,10 +101,8 @@ int pj_census_start(struct pj_census *census, const struct pj_counters *counters
         return PJ_FAIL(error, -ENOMEM, "out of memory");
 
     /* Names first, so that no descriptors are spent on what is not selected. */
-    pj_engine_set_cpus(census->engine, &cpus);
     pj_tree_check(census->tree);
-    pj_intake_take_names(census, START_PATIENCE_NS, false);
-    admit(census, false);
+    pj_intake_take_names(census, START_PATIENCE_NS, PJ_NEVER_GIVE_UP);
     return 0;
 }
 
@@ -163,11 +161,10 @@ void pj_census_read(struct pj_census *census)
 }
 
 /* A parent that was a leaf for a moment, while its tree was being built, gets no series. */
-static bool is_ready_to_file(const struct pj_resident *resident)
+static bool has_series(const struct pj_resident *resident)
 {
-    if (resident->filed || resident->question || resident->excluded)
-        return false;
-    return resident->ever_ran || (resident->counted && pj_counted_is_active(resident->counted));
+    return !resident->question &&
+           (resident->ever_ran || (resident->counted && pj_counted_is_active(resident->counted)));
 }
 
 static int compare_paths(const void *a, const void *b)
@@ -175,19 +172,25 @@ static int compare_paths(const void *a, const void *b)
     return strcmp((*(struct pj_resident *const *)a)->path, (*(struct pj_resident *const *)b)->path);
 }
 
-static void file_new_residents(struct pj_census *census, struct pj_accounts *accounts)
+static void file_new_residents(struct pj_census *census, struct pj_accounts *accounts, bool all)
 {
     struct pj_resident *resident;
     size_t count = 0;
 
     TAILQ_FOREACH(resident, &census->residents, link) {
-        if (is_ready_to_file(resident))
+        if (!resident->filed && !resident->excluded && (all || has_series(resident)))
             census->list[count++] = resident;
     }
     if (count > 1)
         qsort(census->list, count, sizeof(struct pj_resident *), compare_paths);
     for (size_t i = 0; i < count; i++)
         pj_resident_file(census->list[i], accounts, &census->rows);
+}
+
+void pj_census_file_all(struct pj_census *census, struct pj_accounts *accounts)
+{
+    pj_intake_take_names(census, 0, 0);
+    file_new_residents(census, accounts, true);
 }
 
 static void post_usage(const struct pj_census *census, const struct pj_resident *resident)
@@ -210,8 +213,8 @@ void pj_census_post(struct pj_census *census, struct pj_accounts *accounts)
     struct pj_resident *resident;
 
     census->rows.n_sockets = census->machine->options->report_by_socket ? n_sockets : 0;
-    pj_intake_take_names(census, SWEEP_PATIENCE_NS, true);
-    file_new_residents(census, accounts);
+    pj_intake_take_names(census, SWEEP_PATIENCE_NS, MAX_HELD_SWEEPS);
+    file_new_residents(census, accounts, false);
 
     census->list_length = 0;
     TAILQ_FOREACH(resident, &census->residents, link) {

@@ -35,7 +35,7 @@ struct pj_census {
  * closed in either case. */
 int pj_census_open(struct pj_census *census, struct pj_machine *machine, struct pj_error *error);
 
-/* Finds the cgroups that are there, and begins to count them. */
+/* Finds the cgroups that are there, and their names. The first update begins to count them. */
 int pj_census_start(struct pj_census *census, const struct pj_counters *counters,
                     struct pj_error *error);
 void pj_census_close(struct pj_census *census);
@@ -47,6 +47,9 @@ void pj_census_update(struct pj_census *census);
 void pj_census_read(struct pj_census *census);
 void pj_census_post(struct pj_census *census, struct pj_accounts *accounts);
 void pj_census_turn(struct pj_census *census);
+
+/* Opens the accounts of all residents that are selected, counted or not. */
+void pj_census_file_all(struct pj_census *census, struct pj_accounts *accounts);
 
 /* Cgroups that should be counted and are not. */
 size_t pj_census_count_skipped(const struct pj_census *census);

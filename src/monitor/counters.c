@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 
 _Static_assert(PJ_SLOT_OF(PJ_MAX_EVENTS) <= PJ_MAX_SLOTS, "the ledger has a slot for each event");
@@ -101,7 +102,6 @@ static void find_meanings(struct pj_counters *counters)
             counters->misses =
                 find_slot(counters->plan, "cache-misses,LLC-load-misses", modifiers[i]);
     }
-    counters->has_ipc = counters->cycles && counters->instructions;
 }
 
 /* Events that are refused for one reason share one message. */
@@ -200,4 +200,21 @@ void pj_counters_credit(struct pj_count *row, const struct pj_group_spec *spec,
                          (double)delta->counts[i] * member->code.scale, delta->enabled_ns,
                          delta->running_ns);
     }
+}
+
+double pj_counters_share_counted(const struct pj_counters *counters, size_t event,
+                                 const struct pj_count *count)
+{
+    if (!counters->plan->events[event].hardware || count->enabled_ns == 0)
+        return INFINITY;
+    return (double)count->running_ns / (double)count->enabled_ns;
+}
+
+double pj_counters_ipc(const struct pj_counters *counters, const struct pj_count *cycles,
+                       const struct pj_count *instructions)
+{
+    if (!counters->cycles || !counters->instructions || cycles->value == 0 ||
+        !pj_count_known(instructions))
+        return NAN;
+    return pj_count_estimate(instructions) / pj_count_estimate(cycles);
 }

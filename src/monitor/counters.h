@@ -16,7 +16,6 @@ struct pj_counters {
 
     /* Slots with a meaning of their own, or PJ_TIME_SLOT if there is no such event. */
     size_t cycles, instructions, misses;
-    bool has_ipc;
 };
 
 /* Plans Events, or UncoreEvents for PJ_PLAN_SYSTEM. What cannot be counted is logged; for Events
@@ -33,3 +32,11 @@ struct pj_shape pj_counters_shape(const struct pj_counters *counters);
 /* Scales a group's delta into a row of slots. */
 void pj_counters_credit(struct pj_count *row, const struct pj_group_spec *spec,
                         const struct pj_delta *delta);
+
+/* The share of its time for which a hardware event was counting, or infinity. */
+double pj_counters_share_counted(const struct pj_counters *counters, size_t event,
+                                 const struct pj_count *count);
+
+/* NaN if it is not known. */
+double pj_counters_ipc(const struct pj_counters *counters, const struct pj_count *cycles,
+                       const struct pj_count *instructions);

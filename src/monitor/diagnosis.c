@@ -4,13 +4,13 @@
 #include "base/text.h"
 #include "monitor/parts.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 struct listener {
     pj_finding_fn *found;
     void *context;
+    const char *topic; /* of what is logged meanwhile */
 };
 
 enum weight {
@@ -68,26 +68,15 @@ static void tell_cgroups(const struct pj_monitor *monitor, const struct listener
         pj_engine_files_each(census->engine));
 }
 
-static void tell_groups(const struct pj_plan *plan, const char *topic,
-                        const struct listener *listener)
+static void tell_codes(const struct pj_plan *plan, const char *topic,
+                       const struct listener *listener)
 {
-    for (const struct pj_layout *layout = plan->layouts; layout < plan->layouts + plan->n_layouts;
-         layout++) {
-        for (const struct pj_group_spec *spec = layout->groups;
-             spec < layout->groups + layout->n_groups; spec++) {
-            char members[PJ_MESSAGE_SIZE] = "";
+    for (size_t i = 0; i < plan->n_events; i++) {
+        char codes[PJ_MESSAGE_SIZE / 2] = "";
 
-            for (const struct pj_member *m = spec->members; m < spec->members + spec->count; m++) {
-                if (m->event != PJ_NO_EVENT)
-                    pj_append(members, sizeof members, ", ",
-                              "%s (type %" PRIu32 ", config 0x%" PRIx64 ")",
-                              plan->events[m->event].label, m->code.type, m->code.config[0]);
-            }
-            if (members[0])
-                say(listener, topic, DETAIL, "a group that runs%s%s: %s",
-                    spec->members[0].code.hardware ? " on " : "",
-                    spec->members[0].code.hardware ? layout->pmu->name : "", members);
-        }
+        pj_plan_describe(plan, i, codes, sizeof codes);
+        say(listener, topic, DETAIL, "%s (%s) opens, and its group runs", plan->events[i].label,
+            codes);
     }
 }
 
@@ -100,7 +89,7 @@ static void tell_events(const struct pj_monitor *monitor, const struct listener 
         say(listener, "events", NEWS,
             "no hardware counters on this host, so software events are counted instead (a virtual "
             "machine needs a virtual PMU)");
-    tell_groups(monitor->counters.plan, "events", listener);
+    tell_codes(monitor->counters.plan, "events", listener);
 
     list_events(uncore->plan, events, sizeof events);
     if (events[0])
@@ -108,7 +97,7 @@ static void tell_events(const struct pj_monitor *monitor, const struct listener 
     else if (uncore->is_default)
         say(listener, "uncore", monitor->counters.lacks_hardware ? DETAIL : NEWS,
             "no PMU here counts memory traffic");
-    tell_groups(uncore->plan, "uncore", listener);
+    tell_codes(uncore->plan, "uncore", listener);
 }
 
 static const char *sharing(const struct pj_monitor *monitor)
@@ -126,7 +115,8 @@ static const char *sharing(const struct pj_monitor *monitor)
 
 static void tell_floor(const struct pj_monitor *monitor, const struct listener *listener)
 {
-    const struct pj_model *model = monitor->books.sockets[0].balances[0].model;
+    const struct pj_model *model =
+        monitor->books.n_sockets ? monitor->books.sockets[0].balances[0].model : NULL;
 
     if (monitor->machine.options->idle_w < 0 && !(model && model->floor.known))
         say(listener, "energy", NEWS,
@@ -193,14 +183,98 @@ static void tell_host(const struct pj_machine *machine, const struct listener *l
         core[0] ? core : "none", other[0] ? other : "none");
 }
 
-void pj_monitor_diagnose(const struct pj_monitor *monitor, pj_finding_fn *found, void *context)
+static void tell_all(const struct pj_monitor *monitor, const struct listener *listener)
 {
-    const struct listener listener = {found, context};
+    const struct pj_root *root = &monitor->census.root;
 
-    tell_host(&monitor->machine, &listener);
-    tell_cgroups(monitor, &listener);
-    tell_events(monitor, &listener);
-    tell_energy(monitor, &listener);
+    tell_host(&monitor->machine, listener);
+    if (monitor->census.root_length > 0)
+        say(listener, "hierarchy", DETAIL,
+            "%s is in the hierarchy that carries perf_event (cgroup v%d)", root->path,
+            root->v1 ? 1 : 2);
+    if (monitor->census.engine)
+        tell_cgroups(monitor, listener);
+    if (monitor->counters.plan && monitor->counters.plan->n_events > 0 && monitor->uncore)
+        tell_events(monitor, listener);
+    if (monitor->energy)
+        tell_energy(monitor, listener);
+}
+
+static void suggest_events(const struct pj_plan *plan, const char *key,
+                           const struct listener *listener)
+{
+    char line[PJ_MESSAGE_SIZE] = "";
+
+    for (size_t i = 0; plan && i < plan->n_events; i++)
+        pj_append(line, sizeof line, " ", "\"%s\"", plan->events[i].label);
+    if (line[0])
+        say(listener, PJ_CONFIG_TOPIC, DETAIL, "%s %s", key, line);
+}
+
+static void say_config_line(const struct listener *listener, const char *line)
+{
+    say(listener, PJ_CONFIG_TOPIC, DETAIL, "%s", line);
+}
+
+/* What was given stays as it is, and the defaults that depend on the host are spelled out. */
+static void suggest_config(const struct pj_monitor *monitor, const struct listener *listener)
+{
+    const struct pj_options *options = monitor->machine.options;
+
+    if (!options->cgroup_root && monitor->census.root_length > 0)
+        say(listener, PJ_CONFIG_TOPIC, DETAIL, "CgroupRoot \"%s\"", monitor->census.root.path);
+    if (monitor->counters.is_default)
+        suggest_events(monitor->counters.plan, "Events", listener);
+    if (monitor->uncore_counters.is_default)
+        suggest_events(monitor->uncore_counters.plan, "UncoreEvents", listener);
+    for (size_t i = 0; i < options->given.count; i++)
+        say_config_line(listener, options->given.items[i]);
+
+    if (options->energy_source == PJ_SOURCE_AUTO && monitor->energy &&
+        !pj_energy_source(monitor->energy, PJ_PACKAGE) && !pj_energy_obstacle(monitor->energy)) {
+        say_config_line(
+            listener, "# For estimated joules, give one socket's watts at rest and at full load:");
+        say_config_line(listener, "# EnergySource \"Estimate\"");
+        say_config_line(listener, "# IdleWatts 10");
+        say_config_line(listener, "# BusyWatts 60");
+    }
+}
+
+static void pass_on(void *context, enum pj_level level, const char *line)
+{
+    const struct listener *listener = context;
+
+    listener->found(listener->context, &(struct pj_finding){listener->topic, level, false, line});
+}
+
+bool pj_diagnose(const struct pj_options *options, pj_finding_fn *found, void *context)
+{
+    struct listener listener = {found, context, "host"};
+    const struct pj_log log = {pass_on, &listener};
+    PJ_AUTO(pj_monitor_close) struct pj_monitor *monitor = NULL;
+    struct pj_error error;
+    bool failed = false;
+
+    if (pj_parts_new(options, &log, &monitor, &error) < 0) {
+        pass_on(&listener, PJ_ERROR, error.text);
+        return false;
+    }
+
+    for (const struct pj_opening_step *step = pj_opening_steps; step->open; step++) {
+        listener.topic = step->topic;
+        if (!(failed && step->needs_the_rest) && step->open(monitor, &error) < 0) {
+            pass_on(&listener, PJ_ERROR, error.text);
+            failed = true;
+        }
+    }
+    tell_all(monitor, &listener);
+    suggest_config(monitor, &listener);
+    if (failed)
+        return false;
+
+    struct pj_engine_status engine = pj_engine_status(monitor->census.engine);
+    return pj_cpuset_count(pj_engine_cpus(monitor->census.engine)) > 0 &&
+           (engine.n_active > 0 || engine.n_skipped == 0);
 }
 
 static void log_finding(void *log, const struct pj_finding *finding)
@@ -211,5 +285,6 @@ static void log_finding(void *log, const struct pj_finding *finding)
 
 void pj_monitor_log_summary(const struct pj_monitor *monitor)
 {
-    pj_monitor_diagnose(monitor, log_finding, (void *)monitor->machine.log);
+    tell_all(monitor,
+             &(struct listener){.found = log_finding, .context = (void *)monitor->machine.log});
 }

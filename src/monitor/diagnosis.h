@@ -1,7 +1,7 @@
 /* What a monitor found on this host, in words: for the log at start, and for `perfjoule check`. */
 #pragma once
 
-#include "monitor/monitor.h"
+#include "monitor/options.h"
 
 #include <stdbool.h>
 
@@ -14,4 +14,8 @@ struct pj_finding {
 
 typedef void pj_finding_fn(void *context, const struct pj_finding *finding);
 
-void pj_monitor_diagnose(const struct pj_monitor *monitor, pj_finding_fn *found, void *context);
+/* The topic of findings that are lines of a <Plugin> block for this host. */
+#define PJ_CONFIG_TOPIC "config"
+
+/* Opens as much of a monitor as can be, and closes it again. Returns whether it counted cgroups. */
+bool pj_diagnose(const struct pj_options *options, pj_finding_fn *found, void *context);

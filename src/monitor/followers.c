@@ -48,14 +48,6 @@ static int read_pid(const char *path, pid_t *pid, struct timespec *written, stru
     return 0;
 }
 
-static bool is_alive(pid_t pid, uint64_t began_ns)
-{
-    uint64_t now_began_ns;
-    int err = pj_process_began(pid, &now_began_ns);
-
-    return err == 0 ? now_began_ns == began_ns : err != -ESRCH;
-}
-
 static int attach(struct pj_followers *followers, struct pj_follower *follower,
                   struct pj_error *why)
 {
@@ -82,7 +74,7 @@ static int attach(struct pj_followers *followers, struct pj_follower *follower,
         pj_trial_explain(err, why);
         return err;
     }
-    if (!is_alive(pid, began_ns)) {
+    if (!pj_process_is_alive(pid, began_ns)) {
         pj_process_free(process);
         return PJ_FAIL(why, -ESRCH, "process %d is not running", pid);
     }
@@ -100,7 +92,7 @@ static void follow(struct pj_followers *followers, struct pj_follower *follower)
     const struct pj_log *log = followers->machine->log;
     struct pj_error why;
 
-    if (follower->process && !is_alive(follower->pid, follower->began_ns))
+    if (follower->process && !pj_process_is_alive(follower->pid, follower->began_ns))
         pj_process_free(PJ_TAKE(follower->process));
 
     if (attach(followers, follower, &why) == 0)

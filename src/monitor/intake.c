@@ -6,7 +6,6 @@
 
 #include <string.h>
 
-#define MAX_HELD_SWEEPS 2
 #define SPARE_ENDED 1000
 #define TOP_ID 1 /* the inode of a hierarchy's own root */
 
@@ -189,7 +188,7 @@ void *pj_intake_adopt(void *context, const char *below)
     return enrol(census, resident);
 }
 
-void pj_intake_take_names(struct pj_census *census, uint64_t patience_ns, bool give_up)
+void pj_intake_take_names(struct pj_census *census, uint64_t patience_ns, int max_sweeps)
 {
     uint64_t deadline_ns = pj_now_ns() + patience_ns;
     struct pj_resident *resident;
@@ -201,7 +200,8 @@ void pj_intake_take_names(struct pj_census *census, uint64_t patience_ns, bool g
         if (!resident->question)
             continue;
 
-        bool overdue = give_up && (resident->ended || resident->held_sweeps++ == MAX_HELD_SWEEPS);
+        bool overdue = max_sweeps != PJ_NEVER_GIVE_UP &&
+                       (resident->ended || resident->held_sweeps++ == max_sweeps);
         if (overdue || pj_question_is_answered(resident->question)) {
             pj_question_withdraw(PJ_TAKE(resident->question), &resident->names);
             apply_selection(census, resident);

@@ -10,9 +10,10 @@ void pj_intake_released(void *context, void *cookie);
 /* The engine's `adopt`. */
 void *pj_intake_adopt(void *context, const char *below);
 
-/* Takes the names that have been found, waiting a little for those that have not. With `give_up`,
- * residents that have waited long enough, or have ended, keep the names of their paths. */
-void pj_intake_take_names(struct pj_census *census, uint64_t patience_ns, bool give_up);
+/* Takes the names that have been found, waiting a little for those that have not. Residents that
+ * have ended, or have been held for `max_sweeps`, keep the names of their paths. */
+#define PJ_NEVER_GIVE_UP (-1)
+void pj_intake_take_names(struct pj_census *census, uint64_t patience_ns, int max_sweeps);
 
 /* What the cgroup at `path` would be counted as, given Depth. */
 void pj_intake_describe(const struct pj_options *options, const char *path, size_t root_length,

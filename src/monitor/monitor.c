@@ -3,13 +3,8 @@
 #include "base/clock.h"
 #include "monitor/parts.h"
 
-/* inotify, epoll, the timer, netlink, and one for the front end to wake itself with. */
-#define FIXED_FILES 5
-
 /* collectd reads as soon as it has started, and rates over a millisecond would be noise. */
 #define MIN_FIRST_SWEEP_NS (100 * PJ_MILLISECOND)
-
-PJ_DEFINE_CLEANUP(struct pj_monitor *, pj_monitor_close)
 
 static void follow_cpus(struct pj_monitor *monitor)
 {
@@ -96,32 +91,6 @@ void pj_monitor_attend(struct pj_monitor *monitor)
         pj_energy_sample(monitor->energy);
 }
 
-/* What there is only one of comes first, so that cgroups cannot use up its descriptors. */
-static int open_parts(struct pj_monitor *monitor, struct pj_error *error)
-{
-    struct pj_machine *machine = &monitor->machine;
-
-    int err = pj_census_open(&monitor->census, machine, error);
-    err = err ?: pj_counters_open(&monitor->counters, machine, PJ_PLAN_CGROUPS, error);
-    err = err ?: pj_counters_open(&monitor->uncore_counters, machine, PJ_PLAN_SYSTEM, error);
-    err = err ?: pj_machine_open_energy(machine, &monitor->energy, error);
-    if (err < 0)
-        return err;
-
-    monitor->uncore = pj_uncore_new(&machine->site, monitor->uncore_counters.plan);
-    if (!monitor->uncore || pj_books_open(&monitor->books, machine, &monitor->counters) < 0 ||
-        pj_followers_open(&monitor->followers, machine, &monitor->counters) < 0)
-        return PJ_FAIL(error, -ENOMEM, "out of memory");
-
-    machine->files.held += FIXED_FILES;
-    err = pj_census_start(&monitor->census, &monitor->counters, error);
-    if (err < 0)
-        return err;
-
-    err = pj_wakeups_open(&monitor->wakeups, pj_tree_fd(monitor->census.tree));
-    return err < 0 ? PJ_FAIL(error, err, "cannot wait for events: %s", pj_strerror(err)) : 0;
-}
-
 static void load_state(struct pj_monitor *monitor)
 {
     const char *path = monitor->machine.options->state_file;
@@ -135,15 +104,11 @@ static void load_state(struct pj_monitor *monitor)
 int pj_monitor_open(const struct pj_options *options, const struct pj_log *log,
                     struct pj_monitor **out, struct pj_error *error)
 {
-    PJ_AUTO(pj_monitor_close) struct pj_monitor *monitor = calloc(1, sizeof *monitor);
-    if (!monitor)
-        return PJ_FAIL(error, -ENOMEM, "out of memory");
+    PJ_AUTO(pj_monitor_close) struct pj_monitor *monitor = NULL;
 
-    monitor->wakeups = PJ_NO_WAKEUPS;
-    pj_accounts_init(&monitor->accounts, (size_t)options->max_name_length,
-                     (size_t)options->max_cgroups);
-
-    int err = pj_machine_open(&monitor->machine, options, log, error) ?: open_parts(monitor, error);
+    int err = pj_parts_new(options, log, &monitor, error);
+    for (const struct pj_opening_step *step = pj_opening_steps; err == 0 && step->open; step++)
+        err = step->open(monitor, error);
     if (err < 0)
         return err;
     load_state(monitor);
@@ -155,24 +120,4 @@ int pj_monitor_open(const struct pj_options *options, const struct pj_log *log,
 
     *out = PJ_TAKE(monitor);
     return 0;
-}
-
-void pj_monitor_close(struct pj_monitor *monitor)
-{
-    if (!monitor)
-        return;
-
-    pj_state_save(&monitor->state, &monitor->books, true);
-    free(monitor->report.values);
-    pj_books_close(&monitor->books);
-    pj_wakeups_close(&monitor->wakeups);
-    pj_followers_close(&monitor->followers);
-    pj_uncore_free(monitor->uncore);
-    pj_energy_free(monitor->energy);
-    pj_census_close(&monitor->census);
-    pj_accounts_clear(&monitor->accounts);
-    pj_counters_close(&monitor->uncore_counters);
-    pj_counters_close(&monitor->counters);
-    pj_machine_close(&monitor->machine);
-    free(monitor);
 }

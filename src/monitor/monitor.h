@@ -1,6 +1,7 @@
 /* The core that both front ends drive. It has no lock: call it from one thread at a time. */
 #pragma once
 
+#include "base/cleanup.h"
 #include "base/log.h"
 #include "monitor/options.h"
 #include "monitor/report.h"
@@ -12,6 +13,7 @@ struct pj_monitor;
 int pj_monitor_open(const struct pj_options *options, const struct pj_log *log,
                     struct pj_monitor **out, struct pj_error *error);
 void pj_monitor_close(struct pj_monitor *monitor);
+PJ_DEFINE_CLEANUP(struct pj_monitor *, pj_monitor_close)
 
 /* Says in a few lines what is counted, from which sources, and what is missing. */
 void pj_monitor_log_summary(const struct pj_monitor *monitor);

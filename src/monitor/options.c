@@ -114,6 +114,7 @@ void pj_options_clear(struct pj_options *options)
     clear_lines(&options->uncore_events);
     clear_lines(&options->definitions);
     clear_lines(&options->processes);
+    pj_strings_clear(&options->given);
     pj_options_init(options);
 }
 
@@ -133,12 +134,28 @@ static int refuse_key(const char *key, const struct pj_strings *values, struct p
                    key, values->count ? values->items[0] : "", hint, keys);
 }
 
+static int remember(struct pj_options *options, const struct pj_option *option,
+                    const struct pj_strings *values, struct pj_error *error)
+{
+    char line[PJ_MESSAGE_SIZE];
+
+    pj_format(line, sizeof line, "%s", option->key);
+    for (size_t i = 0; i < values->count; i++) {
+        pj_append(line, sizeof line, " ", "\"");
+        for (const char *c = values->items[i]; *c; c++)
+            pj_append(line, sizeof line, strchr("\"\\", *c) ? "\\" : "", "%c", *c);
+        pj_append(line, sizeof line, "", "\"");
+    }
+    return pj_strings_add(&options->given, line) < 0 ? PJ_FAIL(error, -ENOMEM, "out of memory") : 0;
+}
+
 int pj_options_set(struct pj_options *options, const char *key, const struct pj_strings *values,
                    struct pj_error *error)
 {
     for (const struct pj_option *option = pj_option_table; option->key; option++) {
         if (strcasecmp(option->key, key) == 0)
-            return pj_option_assign(option, (char *)options + option->offset, values, error);
+            return pj_option_assign(option, (char *)options + option->offset, values, error)
+                       ?: remember(options, option, values, error);
     }
     return refuse_key(key, values, error);
 }

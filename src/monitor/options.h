@@ -62,6 +62,7 @@ struct pj_options {
     char *sysfs_root, *host_root; /* NULL: /sys and / */
 
     struct pj_lines processes; /* each a name and a PID file */
+    struct pj_strings given;   /* all that was set, as lines of collectd.conf */
 };
 
 enum pj_option_type {

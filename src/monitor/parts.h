@@ -26,5 +26,16 @@ struct pj_monitor {
     bool hotplug; /* since the last sweep */
 };
 
+struct pj_opening_step {
+    const char *topic;
+    int (*open)(struct pj_monitor *monitor, struct pj_error *error);
+    bool needs_the_rest;
+};
+
+/* A monitor with only its machine open. The steps, which end with an empty one, open the rest. */
+int pj_parts_new(const struct pj_options *options, const struct pj_log *log,
+                 struct pj_monitor **out, struct pj_error *error);
+extern const struct pj_opening_step pj_opening_steps[];
+
 /* Fills the report from the accounts and the books. */
 void pj_publish(struct pj_monitor *monitor, uint64_t sweep_began_ns);

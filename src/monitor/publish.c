@@ -80,13 +80,6 @@ static void add_event(const struct pj_monitor *monitor, const struct pj_pen *pen
                       pj_total_show(&tally->shown, tally->total));
 }
 
-/* Lowers `share` to that of the time for which a hardware event was counting, if it had any. */
-static void note_counted(const struct pj_event *event, const struct pj_count *count, double *share)
-{
-    if (event->hardware && count->enabled_ns > 0)
-        *share = fmin(*share, (double)count->running_ns / (double)count->enabled_ns);
-}
-
 static void add_counts(const struct pj_monitor *monitor, const struct pj_pen *pen,
                        const struct pj_sheet *sheet, struct pj_row *row, bool counted)
 {
@@ -101,15 +94,15 @@ static void add_counts(const struct pj_monitor *monitor, const struct pj_pen *pe
 
     for (size_t event = 0; event < counters->plan->n_events; event++) {
         add_event(monitor, pen, counters, event, &row->slots[PJ_SLOT_OF(event)], counted);
-        note_counted(&counters->plan->events[event], &row->slots[PJ_SLOT_OF(event)].sweep, &share);
+        share = fmin(share, pj_counters_share_counted(counters, event,
+                                                      &row->slots[PJ_SLOT_OF(event)].sweep));
     }
     if (!counted)
         return;
 
-    const struct pj_count *instructions = &row->slots[counters->instructions].sweep;
-    double cycles = pj_count_estimate(&row->slots[counters->cycles].sweep);
-    if (counters->has_ipc && cycles > 0 && pj_count_known(instructions))
-        pj_report_add(pen, PJ_UNIT_IPC, "all", pj_count_estimate(instructions) / cycles);
+    pj_report_add(pen, PJ_UNIT_IPC, "all",
+                  pj_counters_ipc(counters, &row->slots[counters->cycles].sweep,
+                                  &row->slots[counters->instructions].sweep));
     pj_report_add(pen, PJ_UNIT_PERCENT, "counted", 100 * share);
 }
 
@@ -230,7 +223,8 @@ static void add_socket_events(const struct pj_monitor *monitor, const struct pj_
     for (size_t event = 0; event < core->plan->n_events; event++) {
         if (!is_also_uncore(monitor, core->names[event]))
             add_event(monitor, pen, core, event, &socket->slots[PJ_SLOT_OF(event)], socket->online);
-        note_counted(&core->plan->events[event], &socket->slots[PJ_SLOT_OF(event)].sweep, &share);
+        share = fmin(
+            share, pj_counters_share_counted(core, event, &socket->slots[PJ_SLOT_OF(event)].sweep));
     }
 
     for (size_t event = 0; event < uncore->plan->n_events; event++) {
@@ -242,7 +236,7 @@ static void add_socket_events(const struct pj_monitor *monitor, const struct pj_
         tally->sweep = *count;
         tally->total += pj_count_estimate(count);
         add_event(monitor, pen, uncore, event, tally, true);
-        note_counted(&uncore->plan->events[event], count, &share);
+        share = fmin(share, pj_counters_share_counted(uncore, event, count));
     }
     pj_report_add(pen, PJ_UNIT_PERCENT, "counted", 100 * share);
 }

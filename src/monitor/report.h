@@ -71,4 +71,5 @@ struct pj_pen {
     size_t index;
 };
 
+/* A value that is negative, infinite or NaN stands for "not known", and is left out. */
 void pj_report_add(const struct pj_pen *pen, enum pj_unit unit, const char *metric, double value);

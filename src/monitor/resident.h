@@ -47,7 +47,7 @@ struct pj_resident {
     struct pj_names names;
     struct pj_question *question;
     uid_t owner;
-    unsigned held_sweeps;
+    int held_sweeps;
     struct pj_sheet held; /* what it did while its name was awaited */
 
     const char *below; /* the part of `path` after the root's */

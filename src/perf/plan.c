@@ -4,6 +4,7 @@
 #include "perf/resolve.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/param.h>
@@ -49,6 +50,7 @@ static int add_group(struct pj_plan *plan, struct pj_layout *layout,
 
         if (member->event != PJ_NO_EVENT) {
             plan->events[member->event].hardware |= member->code.hardware;
+            plan->events[member->event].user_only |= member->code.exclude_kernel;
             plan->events[member->event].bytes |= member->code.bytes;
         }
     }
@@ -248,4 +250,30 @@ size_t pj_plan_most_files(const struct pj_plan *plan)
     for (size_t i = 0; i < plan->n_layouts; i++)
         most = MAX(most, plan->layouts[i].n_files);
     return most;
+}
+
+void pj_plan_describe(const struct pj_plan *plan, size_t event, char *text, size_t size)
+{
+    const struct pj_pmu *last = NULL;
+
+    for (const struct pj_layout *layout = plan->layouts; layout < plan->layouts + plan->n_layouts;
+         layout++) {
+        if (last && (pj_pmu_same_family(last, layout->pmu) || !plan->events[event].hardware))
+            continue;
+
+        for (const struct pj_group_spec *spec = layout->groups;
+             spec < layout->groups + layout->n_groups; spec++) {
+            for (const struct pj_member *member = spec->members;
+                 member < spec->members + spec->count; member++) {
+                const struct pj_code *code = &member->code;
+
+                if (member->event != (int)event)
+                    continue;
+                pj_append(text, size, "; ", "%s%stype %" PRIu32 ", config 0x%" PRIx64,
+                          code->hardware ? layout->pmu->name : "", code->hardware ? ": " : "",
+                          code->type, code->config[0]);
+                last = layout->pmu;
+            }
+        }
+    }
 }

@@ -26,13 +26,13 @@ struct pj_plan_options {
 
 struct pj_event {
     char label[PJ_SPELLING_SIZE];
-    bool hardware, bytes;
+    bool hardware, bytes, user_only;
 };
 
 /* An event that was asked for and cannot be counted. */
 struct pj_refusal {
     char label[PJ_SPELLING_SIZE];
-    int err;
+    int err; /* -EXDEV: it is an uncore event */
     struct pj_error why;
 };
 
@@ -71,3 +71,6 @@ const struct pj_layout *pj_plan_layout(const struct pj_plan *plan, int cpu);
 /* The most that any one CPU gets. */
 size_t pj_plan_most_groups(const struct pj_plan *plan);
 size_t pj_plan_most_files(const struct pj_plan *plan);
+
+/* Appends what an event is counted as: "cpu: type 0, config 0x1". One box speaks for a family. */
+void pj_plan_describe(const struct pj_plan *plan, size_t event, char *text, size_t size);

@@ -43,7 +43,7 @@ static int encode_for_tasks(const struct pj_pmus *pmus, const struct pj_pmu *cor
 
         err = pj_event_encode(pmus, pmu, spelling, code, error);
         if (err == 0 && pmu->kind == PJ_PMU_UNCORE)
-            return PJ_FAIL(error, -EINVAL,
+            return PJ_FAIL(error, -EXDEV,
                            "%s counts for a whole socket: list the event in UncoreEvents",
                            pmu->name);
     }
@@ -60,6 +60,12 @@ static int prove(const struct pj_plan_options *options, const struct pj_layout *
     /* Apple's PMU cannot count a guest's work, and refuses events that would. */
     if (err == -EOPNOTSUPP && layout->pmu->kind == PJ_PMU_CORE) {
         code->exclude_guest = alone.members[0].code.exclude_guest = true;
+        err = pj_resolve_trial(options, layout, &alone);
+    }
+
+    /* Without privilege, the kernel lets one count one's own processes in user mode. */
+    if (err == -EACCES && options->scope == PJ_PLAN_SELF && code->by_mode && !code->exclude_user) {
+        code->exclude_kernel = alone.members[0].code.exclude_kernel = true;
         err = pj_resolve_trial(options, layout, &alone);
     }
     if (err < 0)

@@ -32,6 +32,7 @@ struct bpf {
     bool discarding;
     struct pj_fault full, bad_cpu;
 
+    double *running_shares; /* of each group in this read, if the program cannot tell */
     size_t stride;
     struct pj_group *groups[]; /* `stride` for each CPU */
 };
@@ -123,6 +124,10 @@ static void on_credited(void *context, const struct pj_bpf_key *key,
         delta.enabled_ns = readings[0].enabled_ns;
         delta.running_ns = readings[0].running_ns;
         delta.broken = false;
+        if (bpf->running_shares)
+            delta.running_ns = (uint64_t)((double)delta.enabled_ns *
+                                          bpf->running_shares[key->cpu * bpf->stride +
+                                                              (size_t)(spec - layout->groups)]);
         for (size_t i = 0; i < spec->count; i++)
             delta.counts[i] = readings[i].count;
         if (delta.enabled_ns > 0)
@@ -213,6 +218,12 @@ static int bpf_open(struct pj_engine_state *state, void **self, struct pj_error 
         return err;
     options->files->held += PJ_BPF_OWN_FILES;
 
+    if (!pj_program_reads_times(bpf->program)) {
+        bpf->running_shares = calloc(options->n_cpus * stride, sizeof *bpf->running_shares);
+        if (!bpf->running_shares)
+            return PJ_FAIL(error, -ENOMEM, "out of memory");
+    }
+
     err = arm_all(bpf);
     if (err < 0) {
         pj_trial_explain(err, error);
@@ -242,6 +253,7 @@ static void bpf_close(void *self)
         pj_group_free(bpf->groups[i]);
     free_tickets(bpf, &bpf->lasting);
     free_tickets(bpf, &bpf->passing);
+    free(bpf->running_shares);
     free(bpf);
 }
 
@@ -329,12 +341,24 @@ static void report_dropped(struct bpf *bpf)
             "is booked as other. Raise MaxCgroups, or shorten the interval");
 }
 
+/* Each cgroup on a CPU is then taken to have had that CPU's share of the counters. */
+static void read_running_shares(struct bpf *bpf)
+{
+    for (size_t i = 0; bpf->running_shares && i < bpf->state->options.n_cpus * bpf->stride; i++) {
+        struct pj_delta delta;
+
+        if (bpf->groups[i] && pj_group_read(bpf->groups[i], &delta) == 0 && delta.enabled_ns > 0)
+            bpf->running_shares[i] = (double)delta.running_ns / (double)delta.enabled_ns;
+    }
+}
+
 static void bpf_read(void *self)
 {
     struct bpf *bpf = self;
 
     untrack_expiring(bpf);
     pj_program_turn_page(bpf->program, &bpf->state->cpus);
+    read_running_shares(bpf);
     bpf_catch_up(bpf);
     pj_program_take_credits(bpf->program);
     age_tickets(bpf);

@@ -54,6 +54,7 @@ enum cgroup_subsys_id {
 
 #define WHOLE 65536 /* a stint is divided in so many parts */
 #define MAX_MOVES 32
+#define MAX_ERRNO 4095
 #define MAX_LEVELS (2 * PJ_BPF_MAX_DEPTH) /* the root may lie as deep as the walk goes below it */
 
 /* The helpers that read counters and kernel memory are open to GPL-compatible programs only. */
@@ -61,6 +62,7 @@ char program_license[] SEC("license") = "Dual MIT/GPL";
 
 const volatile __u32 n_counters = 1;
 const volatile __u8 on_v1 = 0;
+const volatile __u8 reads_times = 1;
 
 __u64 root_id;
 __u64 dropped;
@@ -180,6 +182,17 @@ static __always_inline struct pj_bpf_reading *find_credit(__u64 page, __u64 trac
     return credit;
 }
 
+/* Some kernels lack the helper that gives a counter's times. User space then supplies them. */
+static __always_inline int read_counter(__u32 index, struct bpf_perf_event_value *value)
+{
+    if (reads_times)
+        return bpf_perf_event_read_value(&counters, index, value, sizeof *value) == 0;
+
+    value->counter = bpf_perf_event_read(&counters, index);
+    value->enabled = value->running = bpf_ktime_get_ns();
+    return value->counter < (__u64)-MAX_ERRNO;
+}
+
 static __always_inline __u64 advance(__u64 *last, __u64 now, __u64 parts)
 {
     __u64 delta = now - *last;
@@ -206,9 +219,9 @@ __noinline int settle(__u64 parts)
         struct bpf_perf_event_value now;
 
         /* This type of core has no more counters, or they are being replaced. */
-        if (bpf_perf_event_read_value(&counters, cpu * n_counters + i, &now, sizeof now) != 0)
+        if (!read_counter(cpu * n_counters + i, &now))
             break;
-        if (now.enabled < last->enabled_ns)
+        if (now.enabled < last->enabled_ns || now.counter < last->count)
             *last = (struct pj_bpf_reading){now.counter, now.enabled, now.running};
 
         __u64 count = advance(&last->count, now.counter, parts);
@@ -293,7 +306,6 @@ static __always_inline void hand_over(struct pj_bpf_cpu *state, struct task_stru
     state->since_ns = bpf_ktime_get_ns();
 }
 
-/* Not a perf_event program on cgroup-switches: some kernels forbid those to read counters. */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define BATCH 512
+#define VERIFIER_LOG_SIZE (1 << 20)
 #define BIRTHS_SIZE (256 << 10) /* about 2,000 paths */
 #define SPARE_ENTRIES 4096
 #define MAX_PAGE_BYTES (32 << 20)
@@ -65,13 +66,20 @@ static int size_maps(const struct pj_program_options *options, const struct cred
     return err;
 }
 
-static int load(struct pj_program *program)
+static int load(struct pj_program *program, bool reads_times, char *verifier_log)
 {
-    program->skeleton = credit_bpf__open();
+    struct bpf_object_open_opts options = {
+        .sz = sizeof options,
+        .kernel_log_buf = verifier_log,
+        .kernel_log_size = VERIFIER_LOG_SIZE,
+    };
+
+    program->skeleton = credit_bpf__open_opts(&options);
     if (!program->skeleton)
         return -errno;
 
     program->skeleton->rodata->n_counters = (__u32)program->options.n_counters;
+    program->skeleton->rodata->reads_times = reads_times;
     program->skeleton->rodata->on_v1 = program->options.v1;
 
     int err = size_maps(&program->options, program->skeleton);
@@ -85,7 +93,18 @@ static int load(struct pj_program *program)
     return program->births ? 0 : -errno;
 }
 
-static void explain(int err, struct pj_error *error)
+/* The verifier's verdict is the line before its statistics. */
+static const char *find_verdict(char *verifier_log, int err)
+{
+    char *statistics = strstr(verifier_log, "\nprocessed ");
+    if (!statistics)
+        return pj_strerror(err);
+
+    *statistics = '\0';
+    return strrchr(verifier_log, '\n') ? strrchr(verifier_log, '\n') + 1 : verifier_log;
+}
+
+static void explain(int err, char *verifier_log, struct pj_error *error)
 {
     if (!pj_file_exists("/sys/kernel/btf", "vmlinux"))
         pj_error_set(error,
@@ -95,8 +114,8 @@ static void explain(int err, struct pj_error *error)
     else if (err == -ENOMEM || err == -EMFILE)
         pj_error_set(error, "loading it failed: %s", pj_strerror(err));
     else
-        pj_error_set(error, "the kernel refused the program (%s); it needs Linux 6.1 or later",
-                     pj_strerror(err));
+        pj_error_set(error, "the kernel refused the program: %.200s",
+                     find_verdict(verifier_log, err));
 }
 
 int pj_program_load(const struct pj_program_options *options, struct pj_program **out,
@@ -109,16 +128,21 @@ int pj_program_load(const struct pj_program_options *options, struct pj_program 
     PJ_AUTO(pj_program_free)
     struct pj_program *program =
         calloc(1, sizeof *program + BATCH * options->n_counters * sizeof *program->readings);
-    if (!program)
+    PJ_AUTO_FREE char *verifier_log = calloc(1, VERIFIER_LOG_SIZE);
+    if (!program || !verifier_log)
         return PJ_FAIL(error, -ENOMEM, "out of memory");
     program->options = *options;
 
     /* libbpf would print to standard error, and its setting is the whole process's. */
     libbpf_print_fn_t print = libbpf_set_print(NULL);
-    int err = load(program);
+    int err = load(program, true, verifier_log);
+    if (err == -EINVAL && strstr(verifier_log, "bpf_perf_event_read_value#")) {
+        credit_bpf__destroy(PJ_TAKE(program->skeleton));
+        err = load(program, false, verifier_log);
+    }
     libbpf_set_print(print);
     if (err < 0) {
-        explain(err, error);
+        explain(err, verifier_log, error);
         return err;
     }
 
@@ -153,6 +177,11 @@ int pj_program_set_counters(struct pj_program *program, int cpu, struct pj_group
             err = bpf_map_update_elem(counters, &first, &(int){pj_group_fd(groups[g], i)}, BPF_ANY);
     }
     return err;
+}
+
+bool pj_program_reads_times(const struct pj_program *program)
+{
+    return program->skeleton->rodata->reads_times;
 }
 
 void pj_program_set_root(struct pj_program *program, uint64_t id)

@@ -29,6 +29,9 @@ void pj_program_free(struct pj_program *program);
 int pj_program_set_counters(struct pj_program *program, int cpu, struct pj_group *const *groups,
                             size_t n_groups);
 
+/* If not, a credit's time running is always its time enabled, whatever the counter did. */
+bool pj_program_reads_times(const struct pj_program *program);
+
 void pj_program_set_root(struct pj_program *program, uint64_t id);
 int pj_program_track(struct pj_program *program, uint64_t id, enum pj_bpf_tracking how);
 void pj_program_untrack(struct pj_program *program, uint64_t id);

@@ -1,0 +1,137 @@
+/* perfjoule check: why the graph is empty. */
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "monitor/diagnosis.h"
+#include "monitor/survey.h"
+
+#include <string.h>
+
+#define INDENT 22
+#define WIDTH 100
+
+static const char *const topics[] = {"host",   "topology", "pmus",    "hierarchy",   "events",
+                                     "uncore", "energy",   "cgroups", "descriptors", "workloads"};
+static const char *const statuses[] = {
+    [PJ_ERROR] = "error", [PJ_WARNING] = "warning", [PJ_INFO] = "ok"};
+
+static void keep(void *check, const struct pj_finding *finding)
+{
+    if (strcmp(finding->topic, PJ_CONFIG_TOPIC) == 0)
+        json_array_append_new(json_object_get(check, "config"), pj_json_text(finding->text));
+    else
+        json_array_append_new(json_object_get(check, "findings"),
+                              json_pack("{ss ss so}", "topic", finding->topic, "status",
+                                        statuses[finding->level], "text",
+                                        pj_json_text(finding->text)));
+}
+
+static void count_workload(void *count, const struct pj_sighting *sighting)
+{
+    *(size_t *)count += sighting->subject != NULL;
+}
+
+static void ignore(void *context, enum pj_level level, const char *line)
+{
+}
+
+/* Whatever stops the survey, the diagnosis has found too. */
+static void add_workloads(const struct pj_options *options, json_t *check)
+{
+    struct pj_error ignored;
+    size_t count = 0;
+    char text[128];
+
+    if (pj_survey(options, &(struct pj_log){.sink = ignore}, count_workload, &count, &ignored) < 0)
+        return;
+    pj_format(text, sizeof text,
+              "%zu found; `perfjoule cgroups` lists them, and says why others are left out", count);
+    keep(check, &(struct pj_finding){"workloads", count ? PJ_INFO : PJ_WARNING, true, text});
+    json_object_set_new(check, "workloads", json_integer((json_int_t)count));
+}
+
+/* Breaks lines at spaces, but never inside a `command`, which may be copied. */
+static void print_wrapped(const char *text)
+{
+    char printable[4 * PJ_MESSAGE_SIZE];
+    size_t column = INDENT;
+
+    pj_printable(printable, sizeof printable, text);
+    for (const char *word = printable; *word;) {
+        bool quoted = false;
+        size_t length = 0;
+
+        for (; word[length] && (quoted || word[length] != ' '); length++)
+            quoted ^= word[length] == '`';
+        if (column > INDENT && column + length >= WIDTH && isatty(STDOUT_FILENO))
+            column = (size_t)printf("\n%*s", INDENT, "") - 1;
+        column += (size_t)printf("%s%.*s", column > INDENT ? " " : "", (int)length, word);
+        word += length + strspn(word + length, " ");
+    }
+    putchar('\n');
+}
+
+static const char *member(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+static void print_finding(const json_t *finding)
+{
+    const char *status = member(finding, "status");
+    enum pj_style style = strcmp(status, "ok") == 0      ? PJ_GREEN
+                          : strcmp(status, "error") == 0 ? PJ_RED
+                                                         : PJ_YELLOW;
+
+    printf("%s%-9s%s%-*s", pj_style(stdout, style), status, pj_style(stdout, PJ_PLAIN), INDENT - 9,
+           member(finding, "topic"));
+    print_wrapped(member(finding, "text"));
+}
+
+static void print_check(const json_t *check, bool can_count)
+{
+    const json_t *item;
+    size_t i;
+
+    for (size_t t = 0; t < PJ_LENGTH(topics); t++) {
+        json_array_foreach(json_object_get(check, "findings"), i, item) {
+            if (strcmp(member(item, "topic"), topics[t]) == 0)
+                print_finding(item);
+        }
+    }
+
+    printf("\n%s%s%s For collectd.conf:\n\nLoadPlugin perfjoule\n<Plugin perfjoule>\n",
+           pj_style(stdout, PJ_BOLD),
+           can_count ? "Cgroups can be counted."
+                     : "Cgroups cannot be counted until the above is put right.",
+           pj_style(stdout, PJ_PLAIN));
+    json_array_foreach(json_object_get(check, "config"), i, item) {
+        fputs("  ", stdout);
+        pj_print_line(stdout, json_string_value(item));
+    }
+    puts("</Plugin>");
+}
+
+static int run(struct pj_call *call)
+{
+    PJ_AUTO(json_decref) json_t *check = json_pack("{s[] s[]}", "findings", "config");
+
+    bool can_count = pj_diagnose(&call->options, keep, check);
+    add_workloads(&call->options, check);
+    json_object_set_new(check, "can_count", json_boolean(can_count));
+
+    if (call->json)
+        pj_print_json(stdout, PJ_TAKE(check));
+    else
+        print_check(check, can_count);
+    return can_count ? 0 : 1;
+}
+
+const struct pj_command pj_check_command = {
+    .name = "check",
+    .operands = "",
+    .summary = "Say what this host offers, what is in the way, and how to put it right",
+    .examples = "  sudo perfjoule check\n  sudo perfjoule check --events cycles,instructions "
+                "--max-files 4096\n",
+    .run = run,
+};

@@ -1,0 +1,36 @@
+/* A subcommand, and what it is given. */
+#pragma once
+
+#include "base/log.h"
+#include "monitor/options.h"
+
+#include <stdbool.h>
+
+#define PJ_EXIT_USAGE 2
+#define PJ_MAX_FLAGS 8
+
+/* A flag that one subcommand has, besides those of the plugin's options. */
+struct pj_flag {
+    const char *name;
+    const char *value; /* what its value is called; NULL if it takes none */
+    const char *help;
+};
+
+struct pj_call {
+    const struct pj_command *command;
+    struct pj_options options;
+    bool json;
+    const char *flags[PJ_MAX_FLAGS]; /* by their index in the command; NULL if not given */
+    char **operands;                 /* ends in NULL */
+    struct pj_log log;               /* prints problems on standard error */
+};
+
+struct pj_command {
+    const char *name, *operands, *summary, *examples;
+    int max_operands; /* -1: they are a command line, and end our own flags */
+    struct pj_flag flags[PJ_MAX_FLAGS];
+    int (*run)(struct pj_call *call); /* returns the exit status */
+};
+
+extern const struct pj_command pj_check_command, pj_events_command, pj_cgroups_command,
+    pj_top_command, pj_stat_command;

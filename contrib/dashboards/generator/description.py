@@ -1,0 +1,110 @@
+"""What the dashboards show. Edit this file, then run generate.py."""
+
+from .model import (Chosen, Dashboard, Domains, KilowattHours, Look, Lookup, Number, Only, Panel, Ratio, Series, Sum,
+                    Tag)
+
+MEASURED = ("package", "dram")
+ESTIMATED = ("estimated",)
+
+BY_HOST = (Tag.HOST,)
+BY_NAME = (Tag.INSTANCE,)
+BY_HOST_AND_METRIC = (Tag.HOST, Tag.METRIC)
+BY_SOCKET = (Tag.HOST, Tag.INSTANCE)
+BY_SOCKET_AND_METRIC = (Tag.HOST, Tag.INSTANCE, Tag.METRIC)
+
+HOST = Lookup("host", Series("self", "count", ("cgroups",)), Tag.HOST, all=True, multi=True)
+NAMESPACE = Lookup("namespace", Series("namespace", "gauge", ("cpus",)), Tag.INSTANCE, all=True)
+CONTAINER = Lookup("container", Series("cgroup", "gauge", ("cpus",), Only.IN_NAMESPACE), Tag.INSTANCE)
+
+# No choice adds a guess to a measurement.
+DOMAIN = Domains((
+    ("package + dram", MEASURED), ("package", ("package",)), ("dram", ("dram",)), ("estimated", ESTIMATED)))
+
+NAMESPACE_JOULES = Series("namespace", "energy", Chosen(), Only.NAMESPACE)
+
+OVERVIEW = Dashboard("overview", "overview", (
+    HOST, NAMESPACE, DOMAIN,
+    Number("price", "price of a kWh", "0.25"),
+    Number("intensity", "g CO2 per kWh", "400"),
+    Number("pue", "PUE", "1.0"),
+), (
+    Panel("Watts by container (${domain:text})",
+          "With all namespaces chosen, the containers, idle and other add up to the sockets' total. Idle is what the "
+          "sockets draw at rest. Other is work outside the counted cgroups.",
+          "watt", (
+              Sum(Series("balance", "power", Chosen("_idle")), "idle"),
+              Sum(Series("balance", "power", Chosen("_other")), "other"),
+              Sum(Series("cgroup", "power", Chosen(), Only.IN_NAMESPACE), BY_NAME),
+              Sum(Series("socket", "power", Chosen()), "total"),
+          ), Look.STACK, width=20, height=10, unstacked="total"),
+    Panel("Mean watts by source",
+          "Hosts that measure their energy and hosts that estimate it are never added up. The other panels show "
+          "only the kind that the domain variable chooses.",
+          "watt", (
+              Sum(Series("socket", "power", MEASURED), "measured"),
+              Sum(Series("socket", "power", ESTIMATED), "estimated"),
+          ), Look.NUMBERS, width=4, height=10),
+    Panel("Top ten containers (${domain:text})", "Energy above the idle floor over the chosen range, without PUE.",
+          "kwatth", (KilowattHours(Series("cgroup", "energy", Chosen(), Only.IN_NAMESPACE), BY_NAME, top=10),),
+          Look.BARS, width=16),
+    Panel("Where the energy went (${domain:text})", "All that the chosen hosts' sockets used, times PUE.",
+          "kwatth", (
+              KilowattHours(Series("balance", "energy", Chosen("_cgroups")), "containers", ("pue",)),
+              KilowattHours(Series("balance", "energy", Chosen("_idle")), "idle", ("pue",)),
+              KilowattHours(Series("balance", "energy", Chosen("_other")), "other", ("pue",)),
+          ), Look.BARS, width=8),
+    Panel("Energy by namespace (${domain:text})",
+          "Energy above the idle floor over the chosen range, times PUE. Containers that have ended are included.",
+          "kwatth", (KilowattHours(NAMESPACE_JOULES, BY_NAME, ("pue",)),), Look.BARS, width=8),
+    Panel("Cost by namespace (${domain:text})", "kWh times PUE times the price, in the price's currency.",
+          "none", (KilowattHours(NAMESPACE_JOULES, BY_NAME, ("pue", "price")),), Look.BARS, width=8),
+    Panel("CO2 by namespace (${domain:text})", "kWh times PUE times the grid's intensity.",
+          "massg", (KilowattHours(NAMESPACE_JOULES, BY_NAME, ("pue", "intensity")),), Look.BARS, width=8),
+))
+
+ONE_CONTAINER = Dashboard("container", "one container", (HOST, NAMESPACE, CONTAINER, DOMAIN), (
+    Panel("CPUs", "The mean number of CPUs in use.",
+          "none", (Sum(Series("cgroup", "gauge", ("cpus",), Only.CONTAINER), BY_HOST),)),
+    Panel("Watts (${domain:text})", "The container's share of the power above the idle floor.",
+          "watt", (Sum(Series("cgroup", "power", Chosen(), Only.CONTAINER), BY_HOST_AND_METRIC),)),
+    Panel("Instructions per cycle", "Needs the events cycles and instructions.",
+          "none", (Sum(Series("cgroup", "ipc", ("all",), Only.CONTAINER), BY_HOST),)),
+    Panel("Cache misses per thousand instructions", "Needs the events cache-misses and instructions.",
+          "none", (Ratio(Series("cgroup", "operations_per_second", ("cache-misses", "instructions"), Only.CONTAINER),
+                         1000),)),
+    Panel("Memory", "Needs the memory controller, and ReportMemory.",
+          "bytes", (Sum(Series("cgroup", "memory", ("used",), Only.CONTAINER), BY_HOST),)),
+    Panel("Share of time counted", "Below 100%, the hardware counters were shared and the counts are scaled up.",
+          "percent", (Sum(Series("cgroup", "percent", ("counted",), Only.CONTAINER), BY_HOST),)),
+))
+
+SOCKETS = Dashboard("sockets", "sockets", (HOST,), (
+    Panel("Power by domain", "Not stacked: cores and gpu lie inside package, and dram outside it.",
+          "watt", (Sum(Series("socket", "power"), BY_SOCKET_AND_METRIC),)),
+    Panel("Power by use", "For each domain, idle, cgroups and other add up to the socket's power.",
+          "watt", (Sum(Series("balance", "power"), BY_SOCKET_AND_METRIC),)),
+    Panel("Memory traffic", "Needs memory controllers that can be counted.",
+          "Bps", (Sum(Series("socket", "bytes", ("memory_read_per_second", "memory_write_per_second")),
+                      BY_SOCKET_AND_METRIC),)),
+    Panel("Instructions per second", "Of the counted cgroups.",
+          "ops", (Sum(Series("socket", "operations_per_second", ("instructions",)), BY_SOCKET),)),
+))
+
+HEALTH = Dashboard("health", "agent health", (HOST,), (
+    Panel("Sweep duration", "The time to read every counter and keep the books.",
+          "s", (Sum(Series("self", "duration", ("sweep",)), BY_HOST),), width=8),
+    Panel("Cgroups", "Those that are skipped are not counted; collectd's log says why.",
+          "none", (Sum(Series("self", "count", ("cgroups", "cgroups_skipped")), BY_HOST_AND_METRIC),), width=8),
+    Panel("Open descriptors", "MaxFiles is the limit.",
+          "none", (Sum(Series("self", "file_handles", ("open",)), BY_HOST),), width=8),
+    Panel("Samples dropped", "Since collectd started. It should stay level.",
+          "none", (Sum(Series("self", "count", ("samples_dropped",)), BY_HOST),), width=8),
+    Panel("Power model: error", "How far its prediction is from the sensor, on the worst socket.",
+          "percent", (Sum(Series("self", "percent", tuple(f"model_error_{domain}" for domain in MEASURED)),
+                          BY_HOST_AND_METRIC),), width=8),
+    Panel("Power model: weight", "At 0 energy is split by plain shares, and at 100% by the model alone.",
+          "percent", (Sum(Series("self", "percent", tuple(f"model_weight_{domain}" for domain in MEASURED)),
+                          BY_HOST_AND_METRIC),), width=8),
+))
+
+DASHBOARDS = (OVERVIEW, ONE_CONTAINER, SOCKETS, HEALTH)

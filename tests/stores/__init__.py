@@ -1,0 +1,1 @@
+"""The recipes in contrib/stores and the dashboards, against real stores on loopback."""

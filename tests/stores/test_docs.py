@@ -1,0 +1,48 @@
+"""The queries in docs/stores.md give what their comments promise."""
+
+import re
+import time
+
+import pytest
+from harness import SOURCE
+
+from stores.scenes import FLEET, LAB, MEASURING
+
+LANGUAGES = {"graphite": "graphite", "influxdb": "influxql", "prometheus": "promql"}
+MEASURED = ("package", "dram")
+
+
+def documented(store, words):
+    block, = re.findall(rf"```{LANGUAGES[store.kind]}\n(.*?)```", (SOURCE / "docs/stores.md").read_text(), re.DOTALL)
+    queries = [text.split("\n", 1) for text in block.split("\n\n")]
+    assert len(queries) == 3, "a query without a test"
+    query, = (query for comment, query in queries if words in comment)
+    return query.strip()
+
+
+def answer(store, words):
+    """From each name to its last value."""
+    query = documented(store, words)
+    if store.kind == "influxdb":
+        return {row[-1]: row[1] for line in store.table(query) for row in line["values"]}
+    if store.kind == "graphite":
+        return {name: points[-1][1] for name, points in store.query(query, time.time() - 600, time.time())}
+    return {labels.get("perfjoule_cgroup"): points[-1][1] for labels, points in store.query(query)}
+
+
+def test_the_top_ten(scenes, store):
+    found = answer(store, "top ten")
+    joules = scenes.joules([MEASURING, LAB, *FLEET], "cgroup", MEASURED)
+    assert len(found) == 10 < len(joules) and set(sorted(joules, key=joules.get)[-5:]) <= found.keys()
+
+
+def test_a_namespaces_energy(scenes, store):
+    kwh, = answer(store, "kWh").values()
+    # Prometheus adds half a scrape to a series that ends, and this one had only a few.
+    excess = kwh * 3.6e6 / scenes.joules([LAB], "namespace", MEASURED)["shop"]
+    assert 0.999 < excess < (1.3 if store.kind == "prometheus" else 1.001)
+
+
+def test_ipc(scenes, store):
+    ipc, = answer(store, "IPC").values()
+    assert ipc == pytest.approx(scenes.sweeps[LAB][-1]["cgroup/k8s_shop_db-0_postgres/ipc-all"], rel=0.02)

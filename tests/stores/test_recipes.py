@@ -43,7 +43,7 @@ def test_a_fleet_behind_a_relay_adds_up(scenes, store):
     assert view.bars("Energy by namespace") == pytest.approx({"fleet": joules / JOULES_PER_KWH}, rel=within)
 
     view = View(store, "overview", scenes.span(*FLEET), host=list(FLEET), domain="package")
-    assert view.bars("Watts by container")["idle"] == pytest.approx(sum(FLEET.values()), rel=0.01)
+    assert max(view.lines("Watts by container")["idle"].values()) == pytest.approx(sum(FLEET.values()), rel=0.01)
 
 
 def test_an_outage_costs_no_energy(scenes, store_name):

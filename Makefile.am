@@ -156,4 +156,5 @@ install-data-hook:
 uninstall-hook:
 	rm -f $(DESTDIR)$(plugindir)/perfjoule.so
 
+include contrib/Makefile.am
 include tests/Makefile.am

@@ -1,0 +1,88 @@
+# One collectd with perfjoule on each node, for Prometheus to scrape on port 9103.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: perfjoule
+  labels:
+    # The stricter levels allow neither hostPath volumes nor these capabilities.
+    pod-security.kubernetes.io/enforce: privileged
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: perfjoule
+  namespace: perfjoule
+  labels:
+    app.kubernetes.io/name: perfjoule
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: perfjoule
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: perfjoule
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9103"
+    spec:
+      automountServiceAccountToken: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: collectd
+          # Build it from the Dockerfile beside this file, and name your registry here.
+          image: perfjoule:1.0.0
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+            - name: POD_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.podIP
+          ports:
+            - name: metrics
+              containerPort: 9103
+          readinessProbe:
+            tcpSocket:
+              port: metrics
+          resources:
+            requests:
+              cpu: 20m
+              memory: 128Mi
+          securityContext:
+            # Root owns the energy files and the kubelet's directories.
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              # A pod cannot raise its limit on locked memory, hence IPC_LOCK.
+              # Where kernel.perf_event_paranoid is above 2, add SYS_ADMIN.
+              add: [PERFMON, BPF, IPC_LOCK]
+          volumeMounts:
+            - {name: sys, mountPath: /host/sys, readOnly: true}
+            - {name: cgroup, mountPath: /host/sys/fs/cgroup, readOnly: true}
+            # Names come from the entries of these two, so the runtime's socket and state stay out.
+            - {name: container-logs, mountPath: /host/var/log/containers, readOnly: true}
+            - {name: pod-logs, mountPath: /host/var/log/pods, readOnly: true}
+            - {name: state, mountPath: /var/lib/perfjoule}
+            - {name: run, mountPath: /run/perfjoule}
+      volumes:
+        - name: sys
+          hostPath: {path: /sys, type: Directory}
+        - name: cgroup
+          hostPath: {path: /sys/fs/cgroup, type: Directory}
+        - name: container-logs
+          hostPath: {path: /var/log/containers, type: Directory}
+        - name: pod-logs
+          hostPath: {path: /var/log/pods, type: Directory}
+        # The calibration outlives the pod.
+        - name: state
+          hostPath: {path: /var/lib/perfjoule, type: DirectoryOrCreate}
+        - name: run
+          emptyDir: {}

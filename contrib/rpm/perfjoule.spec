@@ -1,0 +1,57 @@
+# Build it from the tarball of `make dist`: rpmbuild -tb perfjoule-VERSION.tar.gz
+%bcond_without bpf
+
+Name:           perfjoule
+Version:        1.0.0
+Release:        1%{?dist}
+Summary:        CPU counters and joules for each container, through collectd
+License:        MIT
+Source0:        %{name}-%{version}.tar.gz
+
+BuildRequires:  gcc
+BuildRequires:  make
+BuildRequires:  collectd-devel
+BuildRequires:  libpfm-devel
+BuildRequires:  pkgconfig(jansson) >= 2.11
+BuildRequires:  pkgconfig(libcgroup)
+BuildRequires:  pkgconfig(ncurses)
+%if %{with bpf}
+BuildRequires:  bpftool
+BuildRequires:  clang
+BuildRequires:  pkgconfig(libbpf) >= 1.0
+%endif
+Requires:       collectd%{?_isa} >= 5.12
+
+%description
+A collectd plugin that counts perf events for each container, virtual machine
+and service, and shares the energy that the processor measures among them.
+
+The perfjoule command says what a host can count, shows the same figures in a
+live table, and measures a single run. Grafana dashboards and recipes for
+Graphite, InfluxDB and Prometheus are included.
+
+%prep
+%setup -q
+
+%build
+%configure --with-plugindir=%{_libdir}/collectd %{!?with_bpf:--without-bpf}
+%make_build
+
+%install
+%make_install
+
+%files
+%license COPYING
+%doc README.md docs/*.md
+%{_bindir}/perfjoule
+%{_libdir}/collectd/perfjoule.so
+%{_datadir}/perfjoule/
+%dir %{_datadir}/bash-completion
+%dir %{_datadir}/bash-completion/completions
+%{_datadir}/bash-completion/completions/perfjoule
+%{_mandir}/man1/perfjoule.1*
+%{_mandir}/man5/collectd-perfjoule.5*
+
+%changelog
+* Fri Dec 25 2026 The perfjoule authors <maintainers@users.noreply.perfjoule.example> - 1.0.0-1
+- First release.

@@ -1,0 +1,1 @@
+"""Builds, packages and installs perfjoule as its users do."""

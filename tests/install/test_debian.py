@@ -1,0 +1,62 @@
+import re
+from pathlib import Path
+
+from harness import SOURCE
+from install.support import VERSION, assert_counts, complete, drop_in, expected_files, files_below, run
+
+SHARED = "/usr/share/perfjoule"
+
+
+def test_lintian_finds_nothing(deb):
+    run("lintian", "--display-info", "--pedantic", "--no-override", "--fail-on", "error,warning,info,pedantic", deb)
+
+
+def test_the_package_holds_what_it_should(deb, tmp_path):
+    """And so nothing in /etc or among systemd's units: installing it changes nothing in how collectd runs."""
+    run("dpkg-deb", "--extract", deb, tmp_path)
+    files = {name for name in files_below(tmp_path) if not name.startswith("usr/share/doc/perfjoule/")}
+    assert files == {f"usr/{name}" for name in expected_files("lib/collectd", ".gz")}
+    assert run("dpkg-deb", "--field", deb, "Version").strip() == VERSION
+    assert "collectd-core" in run("dpkg-deb", "--field", deb, "Depends")
+
+
+def test_the_package_does_the_main_job(installed, collectd, cgroups, engine):
+    cgroups.make("job")
+    daemon = collectd(Engine=engine, prefix=installed, plugin_dir="/usr/lib/collectd")
+    assert_counts(daemon, cgroups)
+    assert "/usr/lib/collectd/perfjoule.so" in Path(f"/proc/{daemon.pid}/maps").read_text()
+    assert run(*installed, "ls", "-A", SOURCE) == ""
+    assert "Cgroups can be counted" in run(*installed, "/usr/bin/perfjoule", "check", "--cgroup-root", cgroups.root)
+
+
+def test_the_snippet_works_with_every_example_in_it(installed, collectd, cgroups):
+    snippet = run(*installed, "cat", f"{SHARED}/collectd.conf.d/perfjoule.conf")
+    confine = f'<Plugin perfjoule>\nCgroupRoot "{cgroups.root}"\n</Plugin>'
+    cgroups.make("job", "cron.service")
+
+    plain = collectd(text=snippet + confine, prefix=installed, plugin_dir="/usr/lib/collectd")
+    assert plain.wait().names() == {"job", "service_cron"}
+    full = collectd(text=re.sub(r"#(?=\w)", "", snippet) + confine, prefix=installed, plugin_dir="/usr/lib/collectd")
+    assert full.wait().names() == {"job"}
+    assert "socket/0/power-estimated" in full.last
+
+
+def test_man_and_bash_find_their_files(installed):
+    assert run(*installed, "man", "-w", "1", "perfjoule").strip() == "/usr/share/man/man1/perfjoule.1.gz"
+    assert run(*installed, "man", "-w", "collectd-perfjoule").strip() == "/usr/share/man/man5/collectd-perfjoule.5.gz"
+    assert complete("perfjoule c", "/", prefix=installed) == {"check", "cgroups"}
+
+
+def test_systemd_accepts_the_drop_in(installed):
+    directory = "/etc/systemd/system/collectd.service.d"
+    verify = [*installed, "systemd-analyze", "verify", "--man=no", "collectd.service"]
+    run(*installed, "install", "-D", "-m", "644", "-t", directory, f"{SHARED}/collectd.service.d/perfjoule.conf")
+
+    # A line that it cannot parse is only a warning.
+    assert "perfjoule.conf" not in run(*verify)
+
+    unit = run(*verify, env={"SYSTEMD_LOG_LEVEL": "debug"})
+    for key in ("CapabilityBoundingSet", "AmbientCapabilities"):
+        assert set(re.search(rf"\t{key}: (.*)", unit)[1].upper().split()) == set(drop_in()[key].split())
+    assert ":".join(re.search(rf"\t{key}: (.*)", unit)[1] for key in ("LimitNOFILESoft", "LimitNOFILE")) == \
+        drop_in()["LimitNOFILE"]

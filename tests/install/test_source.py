@@ -1,0 +1,86 @@
+"""From a clone and from the tarball. These build what is committed, not the working tree."""
+
+import re
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from install.support import VERSION, assert_complains, assert_counts, expected_files, files_below, run, script
+
+
+@pytest.fixture(scope="module")
+def builds(clone, tmp_path_factory):
+    """Two installations from one build directory, which is then removed."""
+    top = tmp_path_factory.mktemp("builds")
+    (top / "build").mkdir()
+    for name, flags in {"usual": [], "lean": ["--without-bpf", f"--with-plugindir={top}/lean/elsewhere"]}.items():
+        run(clone / "configure", f"--prefix={top / name}", "CFLAGS=-O0", *flags, cwd=top / "build")
+        run("make", "-j2", cwd=top / "build")
+        run("make", "install", cwd=top / "build")
+    run("rm", "-r", top / "build")
+    return top
+
+
+def test_a_prefix_gets_everything(builds):
+    assert files_below(builds / "usual") == expected_files("lib/collectd")
+
+
+def test_a_clone_does_the_main_job(builds, collectd, cgroups, engine):
+    cgroups.make("job")
+    assert_counts(collectd(Engine=engine, plugin_dir=builds / "usual/lib/collectd"), cgroups)
+    assert "Cgroups can be counted" in run(builds / "usual/bin/perfjoule", "check", "--cgroup-root", cgroups.root)
+
+
+def test_with_plugindir_is_honoured(builds):
+    assert files_below(builds / "lean") == expected_files("elsewhere")
+
+
+def test_without_bpf_counts_with_groups(builds, collectd, cgroups):
+    cgroups.make("job")
+    assert "libbpf" in run("ldd", builds / "usual/lib/collectd/perfjoule.so")
+    assert "libbpf" not in run("ldd", builds / "lean/elsewhere/perfjoule.so")
+    assert_counts(collectd(plugin_dir=builds / "lean/elsewhere"), cgroups)
+
+
+def test_without_bpf_says_so_when_it_is_asked_for(builds, prepare, cgroups):
+    cgroups.make("job")
+    daemon = prepare(Engine="BPF", plugin_dir=builds / "lean/elsewhere").launch("-f")
+    assert_complains(daemon, "--without-bpf")
+
+
+@pytest.mark.parametrize("package, pattern", [
+    ("collectd-dev", "/usr/include/collectd"),
+    ("libpfm4-dev", "/usr/include/perfmon"),
+    ("libcgroup-dev", r".*/libcgroup\.pc"),
+    ("libjansson-dev", r".*/jansson\.pc"),
+    ("libncurses-dev", r".*/ncurses\.pc"),
+    ("libbpf-dev", r".*/libbpf\.pc"),
+    ("clang", "/usr/bin/clang"),
+    ("bpftool", "/usr/sbin/bpftool"),
+])
+def test_configure_names_the_missing_package(clone, tmp_path, package, pattern):
+    [path] = [line for line in run("dpkg", "--listfiles", package).splitlines() if re.fullmatch(pattern, line)]
+    hide = ["mount", "--bind", tmp_path if Path(path).is_dir() else "/dev/null", path]
+
+    output = run("unshare", "--mount", "bash", "-c", script(hide, [clone / "configure"]), cwd=tmp_path, status=1)
+    assert f"install {package} (Debian)" in output.splitlines()[-1]
+
+
+def test_distcheck_passes_and_the_tarball_is_whole(clone, tarball):
+    with tarfile.open(tarball) as archive:
+        names = {name.removeprefix(f"perfjoule-{VERSION}/") for name in archive.getnames()}
+    assert set(run("git", "ls-files", "src", "contrib", "docs", "COPYING", "README.md", cwd=clone).split()) <= names
+    assert not [name for name in names if "__pycache__" in name]
+
+
+def test_the_rpm_builds_from_the_tarball(tarball, tmp_path):
+    """Debian's rpm knows of no installed package, hence --nodeps."""
+    rpm_flags = ["--dbpath", tmp_path / "database"]
+    run("rpmbuild", *rpm_flags, "-tb", "--nodeps", f"--define=_topdir {tmp_path}", "--define=optflags -O0",
+        "--define=_libdir /usr/lib64", tarball, env={"HOME": str(tmp_path)})
+    [package] = tmp_path.glob(f"RPMS/*/perfjoule-{VERSION}-*.rpm")
+
+    listing = run("rpm", *rpm_flags, "--query", "--list", "--package", package).split()
+    assert {f"/usr/{name}" for name in expected_files("lib64/collectd")} <= {name.removesuffix(".gz") for name in listing}
+    assert re.search(r"^collectd\b.* >= 5\.12", run("rpm", *rpm_flags, "-qp", "--requires", package), re.MULTILINE)

@@ -47,6 +47,10 @@ def test_man_and_bash_find_their_files(installed):
     assert complete("perfjoule c", "/", prefix=installed) == {"check", "cgroups"}
 
 
+def capabilities(unit, key):
+    return set(re.search(rf"\t{key}: (.*)", unit)[1].upper().split())
+
+
 def test_systemd_accepts_the_drop_in(installed):
     directory = "/etc/systemd/system/collectd.service.d"
     verify = [*installed, "systemd-analyze", "verify", "--man=no", "collectd.service"]
@@ -57,6 +61,12 @@ def test_systemd_accepts_the_drop_in(installed):
 
     unit = run(*verify, env={"SYSTEMD_LOG_LEVEL": "debug"})
     for key in ("CapabilityBoundingSet", "AmbientCapabilities"):
-        assert set(re.search(rf"\t{key}: (.*)", unit)[1].upper().split()) == set(drop_in()[key].split())
+        assert capabilities(unit, key) == set(drop_in()[key].split())
     assert ":".join(re.search(rf"\t{key}: (.*)", unit)[1] for key in ("LimitNOFILESoft", "LimitNOFILE")) == \
         drop_in()["LimitNOFILE"]
+
+    # Its commented lines add to the others.
+    run(*installed, "sed", "-i", r"s/^#\(\w\)/\1/", f"{directory}/perfjoule.conf")
+    unit = run(*verify, env={"SYSTEMD_LOG_LEVEL": "debug"})
+    for key in ("CapabilityBoundingSet", "AmbientCapabilities"):
+        assert capabilities(unit, key) == {*drop_in()[key].split(), "CAP_SYS_ADMIN"}

@@ -82,5 +82,5 @@ def test_the_rpm_builds_from_the_tarball(tarball, tmp_path):
     [package] = tmp_path.glob(f"RPMS/*/perfjoule-{VERSION}-*.rpm")
 
     listing = run("rpm", *rpm_flags, "--query", "--list", "--package", package).split()
-    assert {f"/usr/{name}" for name in expected_files("lib64/collectd")} <= {name.removesuffix(".gz") for name in listing}
+    assert expected_files("lib64/collectd") <= {name.removeprefix("/usr/").removesuffix(".gz") for name in listing}
     assert re.search(r"^collectd\b.* >= 5\.12", run("rpm", *rpm_flags, "-qp", "--requires", package), re.MULTILINE)

@@ -17,6 +17,7 @@ libcore_la_SOURCES = \
 	src/base/cpuset.c src/base/cpuset.h \
 	src/base/file.c src/base/file.h \
 	src/base/index.h \
+	src/base/json.h \
 	src/base/log.c src/base/log.h \
 	src/base/name.c src/base/name.h \
 	src/base/text.c src/base/text.h \
@@ -84,6 +85,7 @@ libcore_la_SOURCES = \
 	src/monitor/followers.c src/monitor/followers.h \
 	src/monitor/intake.c src/monitor/intake.h \
 	src/monitor/machine.c src/monitor/machine.h \
+	src/monitor/model_json.c src/monitor/model_json.h \
 	src/monitor/monitor.c src/monitor/monitor.h \
 	src/monitor/options.c src/monitor/options.h \
 	src/monitor/parts.c src/monitor/parts.h \

@@ -1,3 +1,59 @@
 # Included by the Makefile.am at the top. `make check` runs the unit tests; tests/run runs all.
 
-check_PROGRAMS = tests/tools/workload
+AM_CPPFLAGS += $(CMOCKA_CFLAGS) -I$(srcdir)/tests/unit -DTEST_DATA='"$(abs_srcdir)/tests/data"'
+EXTRA_DIST += .clang-format .clang-tidy .flake8 \
+	tests/bench/accuracy.py tests/bench/cost.py tests/conftest.py tests/data tests/e2e \
+	tests/faults/test_faults.py tests/faults/test_soak.py tests/fuzz tests/harness tests/lab \
+	tests/lint tests/pytest.ini tests/run tests/stores
+
+check_PROGRAMS = tests/tools/workload tests/bench/crowd
+
+# -rpath makes libtool build a shared object, although it is never installed.
+TEST_MODULE = -module -avoid-version -rpath /nowhere
+check_LTLIBRARIES = tests/faults/step_clock.la tests/bench/floor.la
+tests_bench_floor_la_LDFLAGS = $(TEST_MODULE)
+tests_faults_step_clock_la_LDFLAGS = $(TEST_MODULE)
+
+if WITH_BPF
+check_LTLIBRARIES += tests/faults/perfjoule.la
+tests_faults_perfjoule_la_SOURCES = $(perfjoule_la_SOURCES) tests/faults/inject.c
+tests_faults_perfjoule_la_LIBADD = libcore.la
+tests_faults_perfjoule_la_LDFLAGS = $(TEST_MODULE) -Wl,-z,nodelete \
+	$$(sed -n 's/^FAILS([^,]*, \([a-z_0-9]*\),.*/-Wl,--wrap=\1/p' $(srcdir)/tests/faults/inject.c)
+endif
+
+if HAVE_CMOCKA
+TESTS = \
+	tests/unit/test_accounts \
+	tests/unit/test_base \
+	tests/unit/test_group \
+	tests/unit/test_ledger \
+	tests/unit/test_machines \
+	tests/unit/test_model \
+	tests/unit/test_workload
+check_PROGRAMS += $(TESTS) tests/bench/accuracy
+
+check_LTLIBRARIES += tests/unit/libsupport.la
+tests_unit_libsupport_la_SOURCES = \
+	tests/unit/simulation.c tests/unit/simulation.h \
+	tests/unit/support.c tests/unit/support.h
+LDADD = tests/unit/libsupport.la libcore.la $(CMOCKA_LIBS)
+
+tests_tools_workload_LDADD =
+tests_bench_crowd_LDADD =
+tests_unit_test_machines_LDFLAGS = -Wl,--wrap=pj_trial_run
+endif
+
+PYTHON_IN_TESTS = cd $(srcdir)/tests && PERFJOULE_BUILD=$(abs_builddir) /usr/bin/python3 -B
+
+.PHONY: test-tools bench accuracy soak
+test-tools: all $(check_PROGRAMS) $(check_LTLIBRARIES)
+
+bench: test-tools
+	$(PYTHON_IN_TESTS) -m bench.cost $(SIZES)
+
+accuracy: test-tools
+	$(PYTHON_IN_TESTS) -m bench.accuracy
+
+soak: test-tools
+	export PERFJOULE_SOAK=100000; $(PYTHON_IN_TESTS) -m pytest -s faults/test_soak.py

@@ -3,14 +3,11 @@
 #pragma once
 
 #include "base/array.h"
-#include "base/cleanup.h"
+#include "base/json.h"
 
-#include <jansson.h>
 #include <sys/types.h>
 
 #define PJ_MAX_NAME_FILE (4 << 20)
-
-PJ_DEFINE_CLEANUP(json_t *, json_decref)
 
 struct pj_hostfs {
     const char *root;

@@ -1,12 +1,9 @@
 /* Text for people and JSON for programs. Other people's text is safe in both. */
 #pragma once
 
-#include "base/cleanup.h"
+#include "base/json.h"
 
-#include <jansson.h>
 #include <stdio.h>
-
-PJ_DEFINE_CLEANUP(json_t *, json_decref)
 
 enum pj_style {
     PJ_PLAIN,

@@ -45,12 +45,13 @@ double pj_fit_mean_product(const struct pj_fit *fit, size_t i, size_t j)
     return fit->weight > 0 ? fit->moments[i * fit->n_terms + j] / fit->weight : 0;
 }
 
-static double trust(const struct pj_fit *fit, double miss_w, double watts)
+static double trust(const struct pj_fit *fit, double miss_w)
 {
     if (fit->recent_count < OUTLIER_WARM_UP)
         return 1;
 
-    double typical_w = fmax(fit->recent_miss_w / fit->recent_count, MIN_OUTLIER_ERROR * watts);
+    double typical_w =
+        fmax(fit->recent_noise_w / fit->recent_count, MIN_OUTLIER_ERROR * pj_fit_mean_watts(fit));
     return miss_w > OUTLIER_ERRORS * typical_w ? OUTLIER_ERRORS * typical_w / miss_w : 1;
 }
 
@@ -76,8 +77,10 @@ static void score(struct pj_fit *fit, double miss_w, double watts)
 
     /* One wild reading, high or low, costs at most one wholly wrong sample. */
     double usual_w = fmin(watts, 2 * pj_fit_mean_watts(fit));
+    double noise_w = fmin(miss_w * trust(fit, miss_w), usual_w);
 
     fit->recent_miss_w = keep * fit->recent_miss_w + fmin(miss_w, usual_w);
+    fit->recent_noise_w = keep * fit->recent_noise_w + noise_w;
     fit->recent_w = keep * fit->recent_w + usual_w;
     fit->recent_count = keep * fit->recent_count + 1;
 }
@@ -87,7 +90,7 @@ void pj_fit_add(struct pj_fit *fit, const double *terms, double watts)
     size_t n = fit->n_terms;
     double miss_w = fabs(pj_fit_predict(fit, terms) - watts);
     double news = novelty(fit, terms, miss_w, watts);
-    double weight = news * trust(fit, miss_w, watts);
+    double weight = news * trust(fit, miss_w);
     double keep = 1 - news / MEMORY;
 
     if (fit->weight > 0)
@@ -107,7 +110,9 @@ void pj_fit_add(struct pj_fit *fit, const double *terms, double watts)
 void pj_fit_solve(struct pj_fit *fit, const struct pj_prior *prior)
 {
     double a[PJ_MAX_TERMS * PJ_MAX_TERMS], b[PJ_MAX_TERMS], x[PJ_MAX_TERMS], unit[PJ_MAX_TERMS];
-    double noise = fmin(fmax(pj_fit_error(fit), MIN_NOISE), PRIOR_SPREAD);
+    double noise = fit->recent_w > 0
+                       ? fmin(fmax(fit->recent_noise_w / fit->recent_w, MIN_NOISE), PRIOR_SPREAD)
+                       : PRIOR_SPREAD;
     size_t n = fit->n_terms;
 
     if (n == 0)

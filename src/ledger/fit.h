@@ -16,6 +16,7 @@ struct pj_fit {
     double coefficients[PJ_MAX_TERMS];
     double previous[PJ_MAX_TERMS];                /* the last sample's terms */
     double recent_miss_w, recent_w, recent_count; /* decaying sums, for the error */
+    double recent_noise_w; /* the same as the misses, with outliers cut down */
 };
 
 /* What to believe where the samples do not tell, as when two terms always move together. */

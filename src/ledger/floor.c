@@ -20,27 +20,25 @@ static bool is_at_rest(double busy_cpus, size_t n_cpus)
     return busy_cpus <= fmin(fmax(REST_SHARE * (double)n_cpus, MIN_REST_CPUS), MAX_REST_CPUS);
 }
 
-static void remember_rest(struct pj_floor *floor, struct pj_rest rest)
+static void remember_rest(struct pj_floor *floor, double watts)
 {
     if (floor->n_rests == PJ_FLOOR_RESTS)
-        memmove(floor->rests, floor->rests + 1, --floor->n_rests * sizeof rest);
-    floor->rests[floor->n_rests++] = rest;
+        memmove(floor->rests_w, floor->rests_w + 1, --floor->n_rests * sizeof watts);
+    floor->rests_w[floor->n_rests++] = watts;
 }
 
-/* The lower quartile, less the little work that was done. Power lingers after work has ended, so
- * readings at rest err upwards; the lowest of all could be a glitch. */
-static double floor_at_rest(const struct pj_floor *floor, double watts_per_cpu)
+/* The lower quartile. Power lingers after work has ended, so readings at rest err upwards; but the
+ * lowest of all could be a glitch. */
+static double floor_at_rest(const struct pj_floor *floor)
 {
     double sorted[PJ_FLOOR_RESTS] = {0};
 
     for (size_t i = 0; i < floor->n_rests; i++) {
-        const struct pj_rest *rest = &floor->rests[i];
-        double watts = fmax(rest->watts - watts_per_cpu * rest->busy_cpus, rest->watts / 2);
         size_t at = i;
 
-        for (; at > 0 && sorted[at - 1] > watts; at--)
+        for (; at > 0 && sorted[at - 1] > floor->rests_w[i]; at--)
             sorted[at] = sorted[at - 1];
-        sorted[at] = watts;
+        sorted[at] = floor->rests_w[i];
     }
     return sorted[(floor->n_rests + 1) / 4];
 }
@@ -64,16 +62,15 @@ static bool reaches_no_load(const struct pj_trend *trend, size_t n_cpus)
 void pj_floor_observe(struct pj_floor *floor, double watts, double busy_cpus, size_t n_cpus,
                       const struct pj_trend *trend)
 {
-    bool varied = load_has_varied(trend, n_cpus);
-    bool at_rest = is_at_rest(busy_cpus, n_cpus);
+    /* Even at rest a little work is done, whose power is taken off once it can be told. */
+    if (is_at_rest(busy_cpus, n_cpus))
+        remember_rest(floor, load_has_varied(trend, n_cpus)
+                                 ? fmax(watts - trend->active_w, watts / 2)
+                                 : watts);
 
-    if (at_rest)
-        remember_rest(floor, (struct pj_rest){watts, busy_cpus});
-
-    /* The floor moves only on new evidence about it, so that load alone cannot shrink it. */
+    /* Once seen at rest, the floor moves only at rest, so that load cannot shrink it. */
     if (floor->n_rests >= MIN_RESTS) {
-        if (at_rest)
-            floor->watts = floor_at_rest(floor, varied ? trend->watts_per_cpu : 0);
+        floor->watts = floor_at_rest(floor);
         floor->known = true;
     } else if (reaches_no_load(trend, n_cpus)) {
         floor->watts = trend->intercept_w;

@@ -6,21 +6,17 @@
 
 #define PJ_FLOOR_RESTS 32
 
-struct pj_rest {
-    double watts, busy_cpus;
-};
-
 /* All zeros is a floor that is not known. Once known, it stays so. */
 struct pj_floor {
     bool known;
     double watts;
-    struct pj_rest rests[PJ_FLOOR_RESTS]; /* the latest sweeps at rest, oldest first */
+    double rests_w[PJ_FLOOR_RESTS]; /* the latest sweeps at rest, oldest first */
     size_t n_rests;
 };
 
 /* What a fit of power to load has to say about the floor. */
 struct pj_trend {
-    double intercept_w, watts_per_cpu;
+    double intercept_w, active_w;     /* the latter for the work of the last sweep */
     double mean_cpus, deviation_cpus; /* of the load that it has seen */
     double error_w, n_samples;
 };

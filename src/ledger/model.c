@@ -126,7 +126,7 @@ static bool is_time(const struct pj_model *model, size_t term)
     return term == UNMONITORED || (term >= COUNTED && slot_of(model, term) == PJ_TIME_SLOT);
 }
 
-static struct pj_trend find_trend(const struct pj_model *model)
+static struct pj_trend find_trend(const struct pj_model *model, const double *terms)
 {
     const struct pj_fit *fit = &model->fit;
     size_t times[1 + PJ_MAX_CORE_TYPES], n_times = 0;
@@ -142,10 +142,9 @@ static struct pj_trend find_trend(const struct pj_model *model)
             mean_square += pj_fit_mean_product(fit, times[i], times[j]);
     }
 
-    double active_w = fmax(0, pj_fit_mean_watts(fit) - fit->coefficients[CONSTANT]);
     return (struct pj_trend){
         .intercept_w = fit->coefficients[CONSTANT],
-        .watts_per_cpu = mean > 0 ? active_w / mean : 0,
+        .active_w = pj_fit_predict(fit, terms) - fit->coefficients[CONSTANT],
         .mean_cpus = mean,
         .deviation_cpus = sqrt(fmax(0, mean_square - mean * mean)),
         .error_w = pj_fit_error(fit) * pj_fit_mean_watts(fit),
@@ -184,7 +183,7 @@ void pj_model_learn(struct pj_model *model, const struct pj_work *work, double w
     model->n_sweeps++;
     adjust_weight(model);
 
-    struct pj_trend trend = find_trend(model);
+    struct pj_trend trend = find_trend(model, terms);
     pj_floor_observe(&model->floor, watts, busy_cpus(work), work->n_cpus, &trend);
 }
 

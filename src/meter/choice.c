@@ -34,8 +34,8 @@ static enum health examine(struct pj_choice *choice, const struct pj_site *site,
     if (err == 0)
         return reading > 0 ? COUNTING : AT_ZERO;
 
-    if (!choice->obstacle.text[0])
-        pj_sensor_explain(sensor, err, &choice->obstacle);
+    if (!choice->obstacles[sensor->domain].text[0])
+        pj_sensor_explain(sensor, err, &choice->obstacles[sensor->domain]);
     return UNREADABLE;
 }
 
@@ -69,7 +69,6 @@ static void choose(struct pj_choice *choice, const struct pj_site *site, struct 
 int pj_choice_find_sensors(struct pj_choice *choice, const struct pj_site *site,
                            const struct pj_source *const *sources, struct pj_sensors *sensors)
 {
-    choice->obstacle.text[0] = '\0';
     for (; *sources; sources++) {
         int err = (*sources)->discover(site, sensors);
 

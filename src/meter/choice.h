@@ -6,7 +6,7 @@
 /* A domain keeps the source it was first given. All zeros: nothing is chosen yet. */
 struct pj_choice {
     const struct pj_source *of_domain[PJ_N_DOMAINS];
-    struct pj_error obstacle; /* why a sensor that was found could not be used, or empty */
+    struct pj_error obstacles[PJ_N_DOMAINS]; /* why a sensor could not be read, or empty */
 };
 
 /* Finds the sensors of the chosen sources, and chooses for the domains that have none: the first

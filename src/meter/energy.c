@@ -299,7 +299,11 @@ const struct pj_source *pj_energy_source(const struct pj_energy *energy, enum pj
 
 const char *pj_energy_obstacle(const struct pj_energy *energy)
 {
-    return energy->choice.obstacle.text[0] ? energy->choice.obstacle.text : NULL;
+    for (int domain = 0; domain < PJ_N_DOMAINS; domain++) {
+        if (!energy->choice.of_domain[domain] && energy->choice.obstacles[domain].text[0])
+            return energy->choice.obstacles[domain].text;
+    }
+    return NULL;
 }
 
 uint64_t pj_energy_samples_dropped(const struct pj_energy *energy)

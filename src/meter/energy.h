@@ -37,7 +37,7 @@ struct pj_energy_reading pj_energy_reading(const struct pj_energy *energy, size_
 /* The source that a domain is read from, or NULL. */
 const struct pj_source *pj_energy_source(const struct pj_energy *energy, enum pj_domain domain);
 
-/* Why a sensor that exists is not in use, or NULL. */
+/* Why a domain that has a sensor has no source, or NULL. */
 const char *pj_energy_obstacle(const struct pj_energy *energy);
 
 uint64_t pj_energy_samples_dropped(const struct pj_energy *energy);

@@ -184,7 +184,7 @@ static void settle_domain(struct pj_books *books, const struct pj_census *census
         find_floor(books, balance, page->shared, &floor_w);
 
     if (balance->known) {
-        uint64_t floor_uj = (uint64_t)llround(floor_w * books->work.elapsed_s * 1e6);
+        uint64_t floor_uj = (uint64_t)fmin(round(floor_w * books->work.elapsed_s * 1e6), 1e18);
 
         learn(books, page, reading.energy_uj, floor_w);
         find_prices(books, balance->model, page->shared, floor_w, &prices);

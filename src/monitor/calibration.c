@@ -1,112 +1,13 @@
 #include "monitor/calibration.h"
 
 #include "base/file.h"
-#include "cgroup/hostfs.h"
+#include "base/json.h"
+#include "monitor/model_json.h"
 
 #include <errno.h>
 #include <string.h>
 
 #define FORMAT "perfjoule calibration"
-#define MAX_NUMBER 1e150 /* its square is still finite */
-
-static json_t *pack_numbers(const double *numbers, size_t count)
-{
-    PJ_AUTO(json_decref) json_t *array = json_array();
-
-    for (size_t i = 0; i < count; i++) {
-        if (json_array_append_new(array, json_real(numbers[i])) < 0)
-            return NULL;
-    }
-    return PJ_TAKE(array);
-}
-
-static bool is_sane(double number)
-{
-    return number >= 0 && number < MAX_NUMBER;
-}
-
-static bool unpack_numbers(const json_t *array, double *numbers, size_t count)
-{
-    if (!json_is_array(array) || json_array_size(array) != count)
-        return false;
-
-    for (size_t i = 0; i < count; i++) {
-        numbers[i] = json_number_value(json_array_get(array, i));
-        if (!json_is_number(json_array_get(array, i)) || !is_sane(numbers[i]))
-            return false;
-    }
-    return true;
-}
-
-static json_t *pack_floor(const struct pj_floor *floor)
-{
-    double watts[PJ_FLOOR_RESTS], busy_cpus[PJ_FLOOR_RESTS];
-
-    for (size_t i = 0; i < floor->n_rests; i++) {
-        watts[i] = floor->rests[i].watts;
-        busy_cpus[i] = floor->rests[i].busy_cpus;
-    }
-    return json_pack("{sb sf so so}", "known", floor->known, "watts", floor->watts, "rest_watts",
-                     pack_numbers(watts, floor->n_rests), "rest_cpus",
-                     pack_numbers(busy_cpus, floor->n_rests));
-}
-
-static bool unpack_floor(json_t *json, struct pj_floor *floor)
-{
-    double watts[PJ_FLOOR_RESTS], busy_cpus[PJ_FLOOR_RESTS];
-    json_t *rest_watts, *rest_cpus;
-    int known;
-
-    if (json_unpack(json, "{sb sF so so}", "known", &known, "watts", &floor->watts, "rest_watts",
-                    &rest_watts, "rest_cpus", &rest_cpus) < 0)
-        return false;
-
-    size_t count = json_array_size(rest_watts);
-    if (count > PJ_FLOOR_RESTS || !unpack_numbers(rest_watts, watts, count) ||
-        !unpack_numbers(rest_cpus, busy_cpus, count))
-        return false;
-
-    floor->known = known;
-    floor->n_rests = count;
-    for (size_t i = 0; i < count; i++)
-        floor->rests[i] = (struct pj_rest){watts[i], busy_cpus[i]};
-    return floor->watts >= 0 && floor->watts < 1e5;
-}
-
-json_t *pj_model_pack(const struct pj_model *model)
-{
-    const struct pj_fit *fit = &model->fit;
-    const double recent[] = {fit->recent_miss_w, fit->recent_w, fit->recent_count};
-    size_t n = fit->n_terms;
-
-    return json_pack("{sf sf so sf so so so so}", "sweeps", model->n_sweeps, "trust", model->weight,
-                     "floor", pack_floor(&model->floor), "samples", fit->weight, "recent",
-                     pack_numbers(recent, PJ_LENGTH(recent)), "coefficients",
-                     pack_numbers(fit->coefficients, n), "targets", pack_numbers(fit->targets, n),
-                     "moments", pack_numbers(fit->moments, n * n));
-}
-
-bool pj_model_unpack(json_t *json, struct pj_model *model)
-{
-    struct pj_fit *fit = &model->fit;
-    json_t *floor, *recent, *coefficients, *targets, *moments;
-    size_t n = fit->n_terms;
-    double sums[3];
-
-    if (json_unpack(json, "{sF sF so sF so so so so}", "sweeps", &model->n_sweeps, "trust",
-                    &model->weight, "floor", &floor, "samples", &fit->weight, "recent", &recent,
-                    "coefficients", &coefficients, "targets", &targets, "moments", &moments) < 0 ||
-        !unpack_numbers(recent, sums, PJ_LENGTH(sums)))
-        return false;
-
-    fit->recent_miss_w = sums[0];
-    fit->recent_w = sums[1];
-    fit->recent_count = sums[2];
-    return is_sane(model->n_sweeps) && is_sane(fit->weight) && model->weight >= 0 &&
-           model->weight <= 1 && unpack_floor(floor, &model->floor) &&
-           unpack_numbers(coefficients, fit->coefficients, n) &&
-           unpack_numbers(targets, fit->targets, n) && unpack_numbers(moments, fit->moments, n * n);
-}
 
 /* The vendor, family and model. Not the features, which a kernel or microcode update changes. */
 static void read_cpu_model(const struct pj_topology *topology, char *model, size_t size)

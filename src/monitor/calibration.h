@@ -12,7 +12,3 @@ json_t *pj_calibration_pack(const struct pj_books *books);
 
 /* Gives the books all of its models, or none. Returns 0, -ENOMEM, or -EINVAL and what is wrong. */
 int pj_calibration_unpack(json_t *json, struct pj_books *books, struct pj_error *error);
-
-/* One model. Unpacking takes a model that has been initialised, and returns whether it fitted. */
-json_t *pj_model_pack(const struct pj_model *model);
-bool pj_model_unpack(json_t *json, struct pj_model *model);

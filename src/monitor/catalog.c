@@ -98,7 +98,8 @@ static int try_event(const struct catalog *catalog, const struct origin *origin,
     PJ_AUTO(pj_plan_free) struct pj_plan *for_sockets = NULL;
     char code[PJ_MESSAGE_SIZE] = "";
 
-    if (for_tasks && for_tasks->n_events == 0 && for_tasks->refusals[0].err == -EXDEV) {
+    if (for_tasks && for_tasks->n_events == 0 &&
+        (for_tasks->refusals[0].err == -EXDEV || for_tasks->refusals[0].err == -ENODEV)) {
         entry.is_uncore = true;
         for_sockets = plan_alone(catalog, PJ_PLAN_SYSTEM, name);
     }

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/text.h"
-#include "cgroup/hostfs.h"
 #include "monitor/calibration.h"
 
 #include <errno.h>

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 from . import BUILD, PRELOAD, wait_for
@@ -80,14 +81,15 @@ class Collectd:
     """Whatever a test is about, every value and every sweep is checked against the invariants."""
 
     def __init__(self, directory, options=None, *, text=None, interval=0.25, extra="", writers=LOG_WRITER,
-                 hostname="test", prefix=(), env=None, plugin_dir=BUILD / ".libs", keep=None):
+                 hostname="test", prefix=(), env=None, plugin_dir=BUILD / ".libs", keep=None, preload=PRELOAD):
         self.directory = Path(directory)
         self.directory.mkdir(exist_ok=True)
         self.config = self.directory / "collectd.conf"
         self.config.write_text(CONFIG.format(
             hostname=hostname, directory=directory, interval=interval, writers=writers, extra=extra,
             plugin_dir=plugin_dir, block=block(options or {}) if text is None else text))
-        self.interval, self.prefix, self.env, self.keep = interval, list(prefix), env or {}, keep
+        self.interval, self.prefix, self.keep = interval, list(prefix), keep
+        self.env = {**({"LD_PRELOAD": preload} if preload else {}), **(env or {})}
         self.output = self.directory / "output"
         self.output.write_bytes(b"")
         self.process = None
@@ -95,8 +97,7 @@ class Collectd:
         self._sweeps, self._lines = [], []
 
     def command(self, *flags):
-        env = {"LD_PRELOAD": PRELOAD} if PRELOAD else {}
-        settings = [f"{key}={value}" for key, value in {**env, **self.env}.items()]
+        settings = [f"{key}={value}" for key, value in self.env.items()]
         return [*self.prefix, "env", *settings, "/usr/sbin/collectd", "-C", str(self.config), *flags]
 
     def launch(self, *flags):
@@ -108,6 +109,9 @@ class Collectd:
     def start(self):
         self.launch("-f").wait(1)
         return self
+
+    def now(self):
+        return time.time()
 
     def is_running(self):
         return self.process is not None and self.process.poll() is None
@@ -180,16 +184,15 @@ class Collectd:
         return self.messages(r"^\[(warning|error)\]")
 
     def wait(self, count=1, timeout=60):
-        """Waits for so many more sweeps, and returns the last."""
-        wanted = len(self.sweeps) + count
+        """Waits for so many sweeps to be taken from now on, and returns the last."""
+        known, now = len(self.sweeps), self.now()
 
         def arrived():
             alive = self.is_running()
-            done = len(self.sweeps) >= wanted
-            assert done or alive, self.log
-            return done
-        wait_for(arrived, lambda: f"a sweep:\n{self.log}", timeout + count * self.interval)
-        return self._sweeps[wanted - 1]
+            later = [sweep for sweep in self.sweeps[known:] if sweep.time > now or not known]
+            assert len(later) >= count or (alive and "`perfjoule' failed" not in self.log), self.log
+            return later[count - 1:count]
+        return wait_for(arrived, lambda: f"a sweep:\n{self.log}", timeout + count * self.interval)[0]
 
     def settle(self):
         """Waits until the totals hold all that has happened so far."""
@@ -198,6 +201,9 @@ class Collectd:
     def until(self, condition, timeout=30):
         return wait_for(lambda: condition(self.last) and self._sweeps[-1],
                         lambda: f"a condition:\n{self.log}\n{self.last}", timeout)
+
+    def until_logged(self, words):
+        wait_for(lambda: words in self.log, lambda: f"{words}:\n{self.log}")
 
     def series(self, key):
         return [sweep[key] for sweep in self.sweeps if key in sweep]

@@ -1,0 +1,289 @@
+"""The perfjoule command."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+from harness import COMMAND, WORKLOAD, runtimes, wait_for
+from harness.runtimes import container_id, pod_cgroup
+
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+ESTIMATE = ["--energy-source", "estimate", "--idle-watts=10", "--busy-watts", "110"]
+
+
+def perfjoule(*words, prefix=(), command=COMMAND):
+    return subprocess.run([*prefix, command, *map(str, words)], capture_output=True, text=True, timeout=60)
+
+
+def stat(*words, **settings):
+    result = perfjoule("stat", "--json", *words, **settings)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stderr.splitlines()[-1])
+
+
+@pytest.fixture
+def unprivileged(sysfs):
+    """The build may lie where only root can reach it."""
+    sysfs.root.chmod(0o755)
+    return {"prefix": NOBODY, "command": shutil.copy(COMMAND, sysfs.root)}
+
+
+@pytest.fixture
+def shop(cgroups, host_root):
+    """Flags for a tree with one pod of two containers, and a service."""
+    for container in ("app", "proxy"):
+        runtimes.containerd(host_root, container_id(container), "shop", "api-0", container)
+        cgroups.make(pod_cgroup("api-0", container_id(container)))
+    cgroups.make("cron.service")
+    return ["--cgroup-root", str(cgroups.root), "--host-root", str(host_root)]
+
+
+@pytest.mark.parametrize("words, message", [
+    ([], "Usage:"),
+    (["chek"], "Did you mean check?"),
+    (["top", "--max-file", "3"], "Did you mean --max-files?"),
+    (["top", "--count"], "--count needs a value"),
+    (["top", "--count", "0"], "whole number from 1"),
+    (["top", "--sort", "size"], "cpus, ipc"),
+    (["check", "--depth=x"], "whole number from 0 to 32"),
+    (["check", "--energy-source", "estimate"], "IdleWatts and BusyWatts"),
+    (["check", "extra"], 'unexpected argument "extra"'),
+    (["stat"], "give a command, --pid or --cgroup"),
+    (["stat", "--pid", "1", "--cgroup", "/x"], "not both"),
+])
+def test_a_usage_error_exits_2_and_says_what_would_be_right(words, message):
+    result = perfjoule(*words)
+    assert (result.returncode, result.stdout) == (2, "") and message in result.stderr
+
+
+def test_help_has_examples_and_version_a_number():
+    for words in ([], ["check"], ["events"], ["cgroups"], ["top"], ["stat"]):
+        assert "Examples:\n  " in perfjoule(*words, "--help").stdout
+    assert re.fullmatch(r"perfjoule \d+\.\d+\.\d+\n", perfjoule("--version").stdout)
+
+
+def test_check_ends_with_a_config_that_works(prepare, shop):
+    result = perfjoule("check", *shop, "--no-report-memory", "--max-files=500")
+    assert result.returncode == 0 and "\x1b" not in result.stdout
+    for topic in ("topology", "pmus", "hierarchy", "events", "energy", "cgroups", "descriptors", "workloads +3 found"):
+        assert re.search(rf"^ok +{topic}", result.stdout, re.M), topic
+
+    daemon = prepare(text=result.stdout.split("LoadPlugin perfjoule")[1]).start()
+    assert len(daemon.last.names()) == 3 and not daemon.complaints()
+
+
+def test_check_without_root_gives_the_remedy_and_still_finds_workloads(shop, unprivileged):
+    result = perfjoule("check", "--json", *shop, **unprivileged)
+    check = json.loads(result.stdout)
+    problem, = [finding for finding in check["findings"] if finding["status"] == "error"]
+    assert (result.returncode, check["can_count"], check["workloads"]) == (1, False, 3) and "CAP_" in problem["text"]
+
+
+def test_check_says_which_engine_auto_would_take(cgroups):
+    cgroups.make(*map(str, range(50)))
+    assert "with the groups engine" in perfjoule("check", "--cgroup-root", cgroups.root).stdout
+    assert "with the BPF engine" in perfjoule("check", "--cgroup-root", cgroups.root, "--max-files", 60 + 8 * os.cpu_count()).stdout
+
+
+def test_every_event_that_is_listed_can_be_counted(cgroups):
+    events = json.loads(perfjoule("events", "--json", "--define-event", "mine,no-such,page-faults").stdout)["events"]
+    by_name = {event["name"]: event for event in events}
+    assert by_name["mine"]["resolves_to"] == by_name["page-faults"]["resolves_to"]
+    assert by_name["cycles"]["available"] or by_name["cycles"]["reason"]
+
+    names = [event["name"] for event in events if event["available"] and event["origin"] in ("generic", "sysfs") and event["option"] == "Events"]
+    assert len(stat("--events", ",".join(names[:30]), "true")["events"]) == len(names[:30])
+    assert re.findall(r"^\S+", perfjoule("events", "*-CLOCK").stdout, re.M) == ["EVENT", "cpu-clock", "task-clock"]
+
+
+def test_cgroups_gives_the_plugins_names_and_the_reason_for_each_that_is_left_out(collectd, cgroups, shop):
+    cgroups.make("cron.service/inner", "a.b", "a_b", "unwanted", "parent/leaf")
+    listed = {entry["path"]: entry for entry in json.loads(perfjoule("cgroups", "--json", *shop, "--cgroup", "unwanted", "--ignore-selected").stdout)["cgroups"]}
+
+    assert {entry["series"] for entry in listed.values()} - {None} == collectd(Cgroup="unwanted", IgnoreSelected=True).last.names()
+    assert listed["/" + pod_cgroup("api-0", container_id("app"))]["pod"] == "shop_api-0"
+    for path, words in [("/", "root"), ("/kubepods.slice", "slice"), ("/cron.service/inner", "part of"), ("/unwanted", "IgnoreSelected"), ("/parent", "no processes")]:
+        assert words in listed[path]["reason"]
+
+
+def test_no_name_can_break_the_json_or_reach_the_terminal(cgroups):
+    for name in (b"\x1b[2J", b"\xff\xc0", b'"\\', "\u009b\u202e".encode()):
+        os.mkdir(os.fsencode(cgroups.root) + b"/" + name)
+    for words in (["cgroups"], ["check", "--max-cgroups=1"], ["top", "--count=1", "--interval=0.1"]):
+        text, data = (perfjoule(*words, "--cgroup-root", cgroups.root, *flag) for flag in ([], ["--json"]))
+        assert json.loads(data.stdout) and re.fullmatch("[ -~\n]+", text.stdout + text.stderr + data.stdout)
+
+
+def test_top_prints_plain_tables_without_the_columns_that_the_host_lacks(cgroups, shop):
+    cgroups.start("cron.service", "spin", 30)
+    tables = perfjoule("top", *shop, *ESTIMATE, "--events=cs", "--count=2", "--interval=0.3").stdout.strip().split("\n\n")
+    socket, heading, first = tables[1].splitlines()[:3]
+
+    assert len(tables) == 2 and re.fullmatch(r"Socket 0: ~[\d.]+ W \(estimated\) = 10.0 idle \+ [\d.]+ cgroups \+ [\d.]+ other", socket)
+    assert heading.split() == ["CPUS", "~WATTS", "WORKLOAD"] and first.endswith("service_cron") and float(first.split()[0]) > 0.3
+
+
+def test_top_sums_a_pods_counters(cgroups, shop):
+    for container in ("app", "proxy"):
+        cgroups.start(pod_cgroup("api-0", container_id(container)), "spin", 30, 0.3)
+    stand_ins = [f"--define-event={name},cpu-clock" for name in ("cycles", "instructions", "cache-misses")]
+    pod, = json.loads(perfjoule("top", *shop, *stand_ins, "--group=pod", "--count=1", "--json").stdout)["workloads"]
+    assert pod["name"] == "shop_api-0" and pod["ipc"] == pytest.approx(1, rel=0.01)
+    assert pod["misses_per_second"] == pytest.approx(pod["cpus"] * 1e9, rel=0.01)
+
+
+class Terminal:
+    def __init__(self, directory):
+        self.tmux = ["tmux", "-S", directory / "tmux", "-f", "/dev/null"]
+        self("new-session", "-d", "-x", "100", "-y", "20", "env PS1=ready: sh")
+
+    def __call__(self, *words):
+        return subprocess.check_output([*self.tmux, *words], text=True)
+
+    def type(self, *keys):
+        self("send-keys", *keys)
+
+    def shows(self, pattern, *flags):
+        return wait_for(lambda: re.search(pattern, self("capture-pane", "-p", *flags), re.S), lambda: f"{pattern} in\n{self('capture-pane', '-p')}", 15)
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    terminal = Terminal(tmp_path)
+    yield terminal
+    terminal("kill-server")
+
+
+@pytest.mark.parametrize("ending", ["q", "C-c"])
+def test_top_sorts_filters_groups_follows_a_resize_and_restores_the_terminal(terminal, cgroups, shop, tmp_path, ending):
+    cgroups.start("cron.service", "spin", 60, 0.5)
+    terminal.type(f"clear; stty -g > {tmp_path}/before; {COMMAND} top {' '.join(shop + ESTIMATE)}; echo status $?; stty -g > {tmp_path}/after", "Enter")
+    terminal.shows(r"Socket 0.*~WATTS  WORKLOAD\n[^\n]*service_cron\n.*_app.*\[w watts\]")
+    terminal.type("n")
+    terminal.shows(r"_app.*_proxy.*service_cron.*\[n name\]")
+    terminal.type("/", "PROX", "Enter")
+    terminal.shows(r"WORKLOAD\n[^\n]*_proxy\n\n")
+    terminal.type("Escape")
+    terminal.shows("service_cron")
+    terminal.type("g")
+    terminal.shows(r"POD\n[^\n]* shop_api-0\n\n")
+    terminal.type("g")
+    terminal.shows(r"NAMESPACE\n[^\n]* shop\n\n")
+    terminal("resize-window", "-x", "40", "-y", "8")
+    terminal.shows(r"\A([^\n]*\n){7}q quit[^\n]*\n\Z")
+
+    terminal.type(ending)
+    terminal.shows("status 0\nready:")
+    assert (tmp_path / "after").read_text() == (tmp_path / "before").read_text()
+
+
+def test_colour_is_for_terminals_without_no_color(terminal):
+    terminal.type(f"{COMMAND} chek; NO_COLOR=1 {COMMAND} evnts", "Enter")
+    terminal.shows(r"\x1b\[31mperfjoule:.*chek.*\n(\x1b\[\d+m)*perfjoule: unknown command .evnts", "-e")
+
+
+def perf_stat(*command):
+    output = subprocess.run(["perf", "stat", "-x,", "-e", "page-faults,task-clock", *map(str, command)], capture_output=True, text=True).stderr
+    return {name: float(value) for value, name in re.findall(r"^([\d.]+),\w*,([\w-]+)", output, re.M)}
+
+
+def test_stat_agrees_with_perf_stat_on_threads_and_children(tmp_path):
+    """Both watch one run, so they differ only by perf's counting perfjoule itself."""
+    script = f"{WORKLOAD} faults 100000 & {WORKLOAD} threads 3 0.4; wait"
+    expected = perf_stat(COMMAND, "stat", "--json", "--output", tmp_path / "result", "--events", "page-faults", "--", "sh", "-c", script)
+    found = json.loads((tmp_path / "result").read_text())
+
+    assert found["events"]["page-faults"] == pytest.approx(expected["page-faults"], rel=0.03)
+    assert found["cpu_seconds"] == pytest.approx(expected["task-clock"] / 1e3, rel=0.03)
+
+
+def test_stat_counts_from_exec():
+    assert stat("--events=page-faults", WORKLOAD, "faults", 1000)["events"]["page-faults"] == pytest.approx(
+        perf_stat(WORKLOAD, "faults", 1000)["page-faults"], rel=0.02)
+
+
+def test_stat_follows_a_running_process_and_a_cgroup_to_their_end(cgroups):
+    cgroups.make("a")
+    process = cgroups.start("a", "threads", 3, 0.6)
+    of_cgroup = subprocess.Popen([COMMAND, "stat", "--json", "--cgroup", cgroups.root / "a"], stderr=subprocess.PIPE)
+    of_process = stat("--pid", process.pid)
+    booked = cgroups.cpu_seconds("a")
+    process.wait()
+    cgroups.remove("a")
+
+    assert 0.8 * booked < of_process["cpu_seconds"] < 1.1 * booked
+    assert 0.8 * booked < json.loads(of_cgroup.communicate(timeout=30)[1])["cpu_seconds"] < 1.1 * booked
+
+
+def test_stat_gives_the_sockets_energy_and_the_targets_share(cgroups, sysfs):
+    sysfs.zone("0", "package-0", 100, wrap=50_000_000)
+    cgroups.start(None, "spin", 30, cpu=0)
+    result = stat("--sysfs-root", sysfs.root, "--idle-watts=40", WORKLOAD, "-c", 1, "spin", 1.5)
+
+    assert result["energy_joules"] == pytest.approx({"package": 100 * result["elapsed_seconds"]}, rel=0.05)
+    assert result["share_joules"] == pytest.approx({"package": 30 * result["elapsed_seconds"]}, rel=0.3)
+
+
+def test_stat_repeats_and_gives_mean_and_spread(tmp_path):
+    script = f"echo >> {tmp_path}/n; exec {WORKLOAD} faults $(wc -l < {tmp_path}/n)0000"
+    result = stat("--repeat=3", "--events=page-faults", "sh", "-c", script)
+    assert result["runs"] == 3 and result["events"]["page-faults"] == pytest.approx(20000, rel=0.03)
+    assert result["stddev"]["events"]["page-faults"] == pytest.approx(10000, rel=0.01)
+
+
+@pytest.mark.parametrize("command, status", [(["sh", "-c", "exit 7"], 7), (["sh", "-c", "kill -9 $$"], 137), (["/no/such"], 127), (["/"], 126)])
+def test_stat_passes_on_the_exit_status(command, status):
+    assert perfjoule("stat", "--", *command).returncode == status
+
+
+def test_signals_reach_the_command_which_inherits_nothing_of_ours():
+    script = "trap 'exit 9' TERM; echo $(ulimit -n) $(ls /proc/$$/fd); while :; do sleep 0.05; done"
+    process = subprocess.Popen(["prlimit", "--nofile=1000:", COMMAND, "stat", "sh", "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    limit, *descriptors = process.stdout.readline().split()
+    process.send_signal(signal.SIGTERM)
+    assert "seconds elapsed" in process.communicate(timeout=30)[1] and process.returncode == 9
+    assert limit == "1000" and max(map(int, descriptors)) <= 4
+
+
+def test_ones_own_command_needs_no_privilege(unprivileged):
+    with open("/proc/sys/kernel/perf_event_paranoid") as setting:
+        paranoid = int(setting.read())
+    result = perfjoule("stat", "--json", "--events=page-faults", "true", **unprivileged)
+    if paranoid > 2:
+        assert result.returncode == 1 and "perf_event_paranoid=2" in result.stderr
+    else:
+        assert json.loads(result.stderr)["events"]["page-faults"] > 10 and json.loads(result.stderr)["user_only"] == (paranoid == 2)
+
+
+class TestProcessBlock:
+    @pytest.fixture
+    def daemon(self, collectd, cgroups, tmp_path):
+        self.pid_file = tmp_path / "app.pid"
+        return collectd(text=f'<Plugin perfjoule>\nCgroupRoot "{cgroups.root}"\nEvents "cpu-clock"\nReportTotals true\nEnergySource "None"\n'
+                             f'<Process "my.app">\nPidFile "{self.pid_file}"\n</Process>\n</Plugin>')
+
+    def test_it_is_waited_for_and_followed_through_a_restart(self, daemon):
+        assert daemon.wait().names("process") == set()
+        for run in (1, 2):
+            process = subprocess.Popen(["sh", "-c", f"(read go; {WORKLOAD} threads 2 0.1); true"], stdin=subprocess.PIPE)
+            self.pid_file.write_text(f"{process.pid}\n")
+            wait_for(lambda: daemon.messages(f"counting my_app, process {process.pid}"), "it to be found")
+            process.communicate(b"\n")
+            assert daemon.wait(2)["process/my_app/count-cpu-clock"] == pytest.approx(run * 0.3e9, rel=0.2)
+        assert daemon.wait(4).names("process") == set()
+
+    def test_a_pid_that_was_reused_is_not_followed(self, daemon, cgroups):
+        stranger = cgroups.start(None, "spin", 30, 0.1)
+        draft = self.pid_file.with_suffix(".new")
+        draft.write_text(str(stranger.pid))
+        os.utime(draft, (time.time() - 60,) * 2)
+        draft.rename(self.pid_file)
+        assert daemon.wait(3).names("process") == set()
+
+        self.pid_file.touch()
+        assert daemon.wait(3)["process/my_app/gauge-cpus"] > 0

@@ -1,0 +1,92 @@
+/* Makes the plugin's allocations and system calls fail. The linker puts these functions between
+ * the shipped objects and the libraries, in a copy of perfjoule.so that is built for tests.
+ *
+ * FAULT_AT is the number of the first call to fail, and FAULT_SPAN how many do from there on; with
+ * FAULT_PERIOD that is repeated. Only calls of the function FAULT_ONLY count, if it is set, and
+ * only while the file FAULT_WHILE exists. At exit it prints how many calls there were. */
+#include <dirent.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static long n_calls, n_failed;
+
+static long setting(const char *name, long fallback)
+{
+    return getenv(name) ? strtol(getenv(name), NULL, 10) : fallback;
+}
+
+static bool should_fail(const char *function, int err)
+{
+    const char *only = getenv("FAULT_ONLY");
+    long first = setting("FAULT_AT", 0), period = setting("FAULT_PERIOD", 1L << 40);
+
+    if ((only && strcmp(only, function) != 0) ||
+        (getenv("FAULT_WHILE") && access(getenv("FAULT_WHILE"), F_OK) < 0))
+        return false;
+
+    long call = __atomic_add_fetch(&n_calls, 1, __ATOMIC_RELAXED);
+    if (first == 0 || call < first || (call - first) % period >= setting("FAULT_SPAN", 1))
+        return false;
+
+    __atomic_add_fetch(&n_failed, 1, __ATOMIC_RELAXED);
+    errno = err;
+    return true;
+}
+
+__attribute__((destructor)) static void report(void)
+{
+    fprintf(stderr, "injected %ld faults in %ld calls\n", n_failed, n_calls);
+}
+
+/* clang-format off */
+#define FAILS(type, function, err, failure, parameters, arguments)                                 \
+    type __real_##function parameters;                                                             \
+    type __wrap_##function parameters;                                                             \
+    type __wrap_##function parameters                                                              \
+    {                                                                                              \
+        return should_fail(#function, err) ? (failure) : __real_##function arguments;              \
+    }
+
+FAILS(void *, malloc, ENOMEM, NULL, (size_t a), (a))
+FAILS(void *, calloc, ENOMEM, NULL, (size_t a, size_t b), (a, b))
+FAILS(void *, reallocarray, ENOMEM, NULL, (void *a, size_t b, size_t c), (a, b, c))
+FAILS(char *, strdup, ENOMEM, NULL, (const char *a), (a))
+FAILS(char *, strndup, ENOMEM, NULL, (const char *a, size_t b), (a, b))
+FAILS(int, vasprintf, ENOMEM, -1, (char **a, const char *b, va_list c), (a, b, c))
+FAILS(void *, tsearch, ENOMEM, NULL, (const void *a, void **b, void *c), (a, b, c))
+FAILS(void *, json_object, ENOMEM, NULL, (void), ())
+FAILS(void *, json_array, ENOMEM, NULL, (void), ())
+FAILS(void *, json_loads, ENOMEM, NULL, (const char *a, size_t b, void *c), (a, b, c))
+FAILS(int, pthread_create, EAGAIN, EAGAIN, (void *a, void *b, void *c, void *d), (a, b, c, d))
+FAILS(int, open, EMFILE, -1, (const char *a, int b, int c), (a, b, c))
+FAILS(FILE *, fopen, EMFILE, NULL, (const char *a, const char *b), (a, b))
+FAILS(DIR *, opendir, EMFILE, NULL, (const char *a), (a))
+FAILS(void *, readdir, EIO, NULL, (DIR *a), (a))
+FAILS(ssize_t, read, EIO, -1, (int a, void *b, size_t c), (a, b, c))
+FAILS(ssize_t, write, ENOSPC, -1, (int a, const void *b, size_t c), (a, b, c))
+FAILS(int, rename, EIO, -1, (const char *a, const char *b), (a, b))
+FAILS(int, stat, ENOMEM, -1, (const char *a, void *b), (a, b))
+FAILS(int, fstat, ENOMEM, -1, (int a, void *b), (a, b))
+FAILS(int, statfs, EIO, -1, (const char *a, void *b), (a, b))
+FAILS(int, fcntl, ENOMEM, -1, (int a, int b, long c), (a, b, c))
+FAILS(int, ioctl, EIO, -1, (int a, unsigned long b, long c), (a, b, c))
+FAILS(void *, mmap, EPERM, MAP_FAILED, (void *a, size_t b, int c, int d, int e, off_t f), (a, b, c, d, e, f))
+FAILS(long, syscall, EMFILE, -1, (long a, long b, long c, long d, long e, long f), (a, b, c, d, e, f))
+FAILS(int, inotify_init1, EMFILE, -1, (int a), (a))
+FAILS(int, inotify_add_watch, ENOSPC, -1, (int a, const char *b, unsigned c), (a, b, c))
+FAILS(int, epoll_create1, EMFILE, -1, (int a), (a))
+FAILS(int, epoll_ctl, ENOMEM, -1, (int a, int b, int c, void *d), (a, b, c, d))
+FAILS(int, timerfd_create, EMFILE, -1, (int a, int b), (a, b))
+FAILS(int, eventfd, EMFILE, -1, (unsigned a, int b), (a, b))
+FAILS(int, socket, EMFILE, -1, (int a, int b, int c), (a, b, c))
+FAILS(int, bpf_map_update_elem, ENOMEM, -ENOMEM, (int a, void *b, void *c, long d), (a, b, c, d))
+FAILS(int, bpf_prog_test_run_opts, ENOMEM, -ENOMEM, (int a, void *b), (a, b))
+FAILS(int, bpf_object__load_skeleton, ENOMEM, -ENOMEM, (void *a), (a))
+FAILS(int, bpf_map_lookup_and_delete_batch, ENOMEM, -ENOMEM, (int a, void *b, void *c, void *d, void *e, void *f, void *g), (a, b, c, d, e, f, g))
+/* clang-format on */

@@ -1,0 +1,43 @@
+/* Preloaded into collectd, it adds the seconds in CLOCK_OFFSET_FILE to the wall clock, as a step by
+ * an administrator would, without touching the host's. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+static time_t offset(void)
+{
+    static _Thread_local time_t last;
+    const char *path = getenv("CLOCK_OFFSET_FILE");
+    char text[32] = "";
+
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd >= 0 && read(fd, text, sizeof text - 1) > 0)
+        last = strtol(text, NULL, 10);
+    if (fd >= 0)
+        close(fd);
+    return last;
+}
+
+EXPORTED int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    __typeof__(clock_gettime) *real = dlsym(RTLD_NEXT, "clock_gettime");
+    int result = real(clock, time);
+
+    if (clock == CLOCK_REALTIME)
+        time->tv_sec += offset();
+    return result;
+}
+
+/* collectd's read threads sleep until a time of the wall clock. */
+EXPORTED int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                                    const struct timespec *until)
+{
+    struct timespec real = {until->tv_sec - offset(), until->tv_nsec};
+
+    return pthread_cond_clockwait(condition, mutex, CLOCK_REALTIME, &real);
+}

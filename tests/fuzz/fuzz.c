@@ -1,0 +1,131 @@
+/* One libFuzzer target for each parser that we wrote. The input's first byte chooses among them. */
+#include "base/cleanup.h"
+#include "base/cpuset.h"
+#include "base/name.h"
+#include "base/text.h"
+#include "cgroup/names.h"
+#include "event/candidate.h"
+#include "event/syntax.h"
+#include "event/terms.h"
+#include "monitor/model_json.h"
+#include "monitor/options.h"
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void fuzz_event(char *text)
+{
+    static char dir[] = TEST_DATA "/pmu";
+    static const struct pj_pmu pmu = {.dir = dir, .name = "pmu"};
+    PJ_AUTO_STRINGS struct pj_strings events = {0};
+    struct pj_candidates candidates;
+    struct pj_spelling spelling;
+    struct pj_code code = {.scale = 1};
+    struct pj_error error;
+
+    pj_spelling_split(text, &events);
+    for (size_t i = 0; i < events.count; i++) {
+        pj_candidates_find(events.items[i], (struct pj_definitions){&events, 1}, &candidates);
+        assert(candidates.count > 0);
+        if (pj_spelling_parse(events.items[i], &spelling, &error) == 0)
+            pj_terms_encode(&pmu, spelling.body, &code, &error);
+    }
+}
+
+static void fuzz_cpu_list(char *text)
+{
+    static char written[PJ_MAX_CPUS * 5];
+    struct pj_cpuset set, again;
+
+    if (pj_cpuset_parse(text, &set) < 0)
+        return;
+    pj_cpuset_format(&set, written, sizeof written);
+    assert(pj_cpuset_parse(written, &again) == 0 && pj_cpuset_equal(&set, &again));
+}
+
+static void fuzz_format(char *text)
+{
+    uint64_t config[3] = {0};
+
+    if (pj_terms_deposit(text, 5, config) == 0)
+        assert(__builtin_popcountll(config[0] | config[1] | config[2]) == 2);
+}
+
+static void fuzz_path(char *text)
+{
+    struct pj_names names = {0};
+    struct pj_workload workload;
+
+    if (*text != '/')
+        return;
+    pj_workload_recognise(text, 0, &workload);
+    assert(workload.path_length <= strlen(text));
+    assert(workload.registry == PJ_REGISTRY_NONE ||
+           !workload.id[strspn(workload.id, PJ_DIGITS "abcdef")]);
+    pj_names_from_path(&names, &workload, text);
+    pj_names_clear(&names);
+}
+
+static void fuzz_name(char *text)
+{
+    size_t max_length =
+        PJ_MIN_NAME_LENGTH + (unsigned char)*text % (PJ_NAME_SIZE - PJ_MIN_NAME_LENGTH);
+    char name[PJ_NAME_SIZE], again[PJ_NAME_SIZE];
+
+    pj_name_make(name, max_length, text);
+    assert(strlen(name) <= max_length && pj_name_make(again, max_length, name));
+}
+
+/* Whatever is accepted from a state file must be safe to learn and to bill with. */
+static void fuzz_state(char *text)
+{
+    static struct pj_model model;
+    struct pj_work work = {.shape = {1, 3}, .elapsed_s = 1, .n_cpus = 2};
+    struct pj_count counts[3] = {{1, 1, 1, 0}, {1e9, 1, 1, 0}, {100, 1, 1, 0}};
+    struct pj_prices prices;
+    json_t *json = json_loads(text, 0, NULL);
+
+    pj_model_init(&model, work.shape, PJ_TIME_SLOT);
+    if (pj_model_unpack(
+            json_object_get(json_array_get(json_object_get(json, "models"), 0), "model"), &model)) {
+        pj_work_sum(&work, &(struct pj_claim){.counts = counts}, 1, 1.5);
+        pj_model_learn(&model, &work, 80, model.floor.watts);
+        pj_model_prices(&model, &work, model.floor.watts, &prices);
+        assert(isfinite(model.floor.watts) && prices.each[0] >= 0 &&
+               isfinite(pj_work_worth(&work, &prices)));
+    }
+    json_decref(json);
+}
+
+static void fuzz_option(char *text)
+{
+    PJ_AUTO_STRINGS struct pj_strings values = {0};
+    const char *key = strsep(&text, " ");
+    struct pj_options options;
+    struct pj_error error;
+
+    /* A regular expression goes to the C library, which can take for ever over it. */
+    if (strcasecmp(key, "Cgroup") == 0)
+        return;
+
+    for (const char *value; (value = strsep(&text, "\t"));)
+        pj_strings_add(&values, value);
+    pj_options_init(&options);
+    pj_options_set(&options, key, &values, &error);
+    pj_options_clear(&options);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    /* '0' is the first, so that seeds can be text. */
+    static void (*const targets[])(char *) = {fuzz_event, fuzz_cpu_list, fuzz_format, fuzz_path,
+                                              fuzz_name,  fuzz_state,    fuzz_option};
+    PJ_AUTO_FREE char *text = size > 0 ? strndup((const char *)data + 1, size - 1) : NULL;
+
+    if (text)
+        targets[(uint8_t)(data[0] - '0') % PJ_LENGTH(targets)](text);
+    return 0;
+}

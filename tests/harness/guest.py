@@ -1,0 +1,240 @@
+"""A real kernel under QEMU's software emulation, with no network, driven through a shell."""
+
+import functools
+import os
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from . import BUILD, SOURCE, WORKLOAD, wait_for
+from .collectd import Collectd
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "perfjoule/lab"
+LAB = SOURCE / "tests/lab"
+BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "virtio_blk"]
+QUANTITIES = ["ns", "cycles", "instructions", "cache-misses", "branches", "package_nj", "dram_nj"]
+IDLE_WATTS = {"package": 20, "dram": 4}
+PLATFORM_EXTRA_WATTS = 30
+
+
+@functools.cache
+def kernel(name):
+    subprocess.run([LAB / "fetch", CACHE], check=True)
+    return CACHE / name, (CACHE / name / "version").read_text().strip()
+
+
+@functools.cache
+def build_module(name):
+    root, version = kernel(name)
+    directory = BUILD / "lab" / name
+    shutil.copytree(LAB / "module", directory, dirs_exist_ok=True)
+    subprocess.run(["make", "-s", "-j2", "-C", root / f"usr/src/linux-headers-{version}", f"M={directory}",
+                    "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules"], check=True)
+    return directory / "pjlab.ko"
+
+
+@functools.cache
+def build_for_arm64():
+    root, directory = kernel("arm64")[0] / "root", BUILD / "lab/arm64"
+    directory.mkdir(parents=True, exist_ok=True)
+    libraries = f"{root}/usr/lib/aarch64-linux-gnu"
+    if not (directory / "Makefile").exists():
+        subprocess.run([SOURCE / "configure", "-q", "--host=aarch64-linux-gnu", "--enable-werror", "CFLAGS=-O1",
+                        f"CC=aarch64-linux-gnu-gcc --sysroot={root}", f"LDFLAGS=-L{libraries}",
+                        f"COLLECTD_CFLAGS=-isystem {root}/usr/include/collectd", "PKG_CONFIG=pkg-config",
+                        f"PKG_CONFIG_LIBDIR={libraries}/pkgconfig"], cwd=directory, check=True)
+    subprocess.run(["make", "-s", "-j2", "perfjoule.la", "tests/tools/workload"], cwd=directory, stdout=subprocess.DEVNULL, check=True)
+    return directory
+
+
+class Truth:
+    """What the lab's module says has happened. Subtract two for the time between."""
+
+    def __init__(self, seconds, sums):
+        self.seconds, self.sums = seconds, sums
+
+    def __sub__(self, before):
+        return Truth(self.seconds - before.seconds, self.sums - before.sums)
+
+    def of(self, quantity, kind=None, socket=None):
+        return sum(value for (s, k, q), value in self.sums.items() if q == quantity and kind in (None, k) and socket in (None, s))
+
+    def joules(self, domain, **where):
+        """Above the idle floor."""
+        return self.of(f"{domain}_nj", **where) / 1e9
+
+
+class GuestCollectd(Collectd):
+    def __init__(self, guest, *arguments, **settings):
+        super().__init__(*arguments, **settings)
+        self.guest, self.pid = guest, None
+
+    def launch(self, *flags):
+        command = shlex.join(self.command(*flags))
+        # Each write to the host is slow, so cat gathers many lines into one.
+        pipe = f"/dev/shm/{self.directory.name}"
+        self.guest.sh(f"mkfifo {pipe}; (cat {pipe} >> {self.output} &)")
+        self.pid = self.guest.spawn(f"{command} > {pipe} 2>&1")
+        return self
+
+    def now(self):
+        return float(self.guest.sh("date +%s.%N"))
+
+    def is_running(self):
+        return self.pid is not None and self.guest.qemu.poll() is None
+
+    def stop(self):
+        if self.pid:
+            self.guest.sh(f"kill {self.pid}; wait {self.pid}; [ $? -le 1 ]")
+        self.pid = None
+
+
+class Guest:
+    """x86 guests see the host's root, read-only, and so run the host's collectd and our build."""
+
+    def __init__(self, name, smp="4,sockets=2,cores=2", module="", cgroups="v2"):
+        self.name, self.module, self.cgroups = name, module, cgroups
+        self.share = Path(tempfile.mkdtemp(prefix="perfjoule-lab-", dir="/tmp"))
+        self.share.chmod(0o777)
+        self.daemons, self.tasks = [], []
+        self.is_arm = name == "arm64"
+        if not self.is_arm and module is not None:
+            build_module(name)
+        self.build = build_for_arm64() if self.is_arm else BUILD
+        self.workload = self.build / WORKLOAD.relative_to(BUILD)
+
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(str(self.share / "shell"))
+            listener.listen()
+            listener.settimeout(60)
+            self.qemu = subprocess.Popen(self._command(smp), stdin=subprocess.DEVNULL)
+            self.connection = listener.accept()[0]
+        self.connection.settimeout(90)
+        self.stream = self.connection.makefile("rw", errors="replace")
+        try:
+            self._prepare()
+        except BaseException:
+            self.qemu.kill()
+            raise
+
+    def _make_initramfs(self, root):
+        tree = self.share / "initramfs"
+        (tree / "modules").mkdir(parents=True)
+        shutil.copy(root / "root/bin/busybox" if self.is_arm else "/bin/busybox", tree / "busybox")
+        shutil.copy(LAB / "init", tree / "init")
+        for index, path in enumerate(self._module_files(*BOOT_MODULES)):
+            shutil.copy(path, tree / "modules" / f"{index:02}-{Path(path).name}")
+        subprocess.run("find . | cpio --quiet -o -H newc > ../initramfs.cpio", shell=True, cwd=tree, check=True)
+        return self.share / "initramfs.cpio"
+
+    def _module_files(self, *names):
+        root, version = kernel(self.name)
+        order = subprocess.check_output(["/sbin/modprobe", "-d", root, "-S", version, "-a", "--show-depends", *names], text=True)
+        return dict.fromkeys(re.findall(r"^insmod (\S+)", order, re.M))
+
+    def _command(self, smp):
+        root, version = kernel(self.name)
+        with open(self.share / "disk", "wb") as disk:
+            disk.truncate(64 << 20)
+        if self.is_arm:
+            machine = ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57", "-icount", "shift=0,sleep=off", "-accel", "tcg"]
+            arguments = f"console=ttyAMA0 system={root}/root"
+        else:
+            machine = ["qemu-system-x86_64", "-cpu", "Skylake-Server,check=off", "-accel", "tcg"]
+            arguments = "console=ttyS0 tsc=reliable clocksource=tsc no_timer_check mitigations=off nmi_watchdog=0"
+        return [*machine, "-smp", smp, "-m", "1536", "-nodefaults", "-display", "none", "-no-reboot", "-nic", "none",
+                "-kernel", root / f"boot/vmlinuz-{version}", "-initrd", self._make_initramfs(root),
+                "-append", f"{arguments} quiet panic=-1 cryptomgr.notests share={self.share} build={BUILD} cache={CACHE}",
+                "-serial", f"file:{self.share}/console", "-drive", f"file={self.share}/disk,format=raw,if=virtio",
+                "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
+                "-virtfs", f"local,path={self.share},mount_tag=share,security_model=none",
+                "-device", "virtio-serial-pci", "-chardev", f"socket,id=shell,path={self.share}/shell",
+                "-device", "virtserialport,chardev=shell"]
+
+    def _prepare(self):
+        assert self.stream.readline() == "ready\n", (self.share / "console").read_text()
+        if not self.is_arm and self.module is not None:
+            self.sh(f"insmod {build_module(self.name)} {self.module}")
+        self.root = Path("/sys/fs/cgroup")
+        if self.cgroups == "v2":
+            self.sh(f"mount -t cgroup2 none {self.root}; echo +pids +memory +io +cpu > {self.root}/cgroup.subtree_control")
+
+    def sh(self, script, check=True):
+        """Runs in one long-lived shell. Returns the output."""
+        self.stream.write(f"{{ {script}\n}} </dev/null 2>&1; printf '\\n@%d\\n' $?\n")
+        self.stream.flush()
+        output = []
+        while not (status := re.fullmatch(r"@(\d+)\n", line := self.stream.readline())):
+            assert line, f"the guest died:\n{(self.share / 'console').read_text()}"
+            output.append(line)
+        assert not check or status[1] == "0", f"{script}: {''.join(output)}"
+        return "".join(output).strip()
+
+    def spawn(self, command):
+        return int(self.sh(f"{{ exec {command}; }} >> {self.share}/background 2>&1 & echo $!"))
+
+    def modprobe(self, *names):
+        self.sh("; ".join(f"insmod {path}" for path in self._module_files(*names)), check=False)
+
+    def make(self, *names):
+        self.sh("mkdir -p " + " ".join(f"{self.root}/{name}" for name in names))
+
+    def task(self, cgroup, *work, kind=0, cpu=None):
+        """The command line of a task of one of the module's kinds."""
+        pin = "" if cpu is None else f"-c {cpu}"
+        return f"{self.workload} -g {self.root}/{cgroup} {pin} -n kind{kind} {' '.join(map(str, work))}"
+
+    def run(self, *tasks):
+        """Runs them side by side, to their end."""
+        self.sh("(" + "".join(f"{task} & " for task in tasks) + "wait)")
+
+    def start(self, task):
+        self.tasks.append(self.spawn(task))
+
+    def truth(self):
+        first, *rows = self.sh("cat /proc/pjlab").splitlines()
+        sums = Counter()
+        for row in rows:
+            socket, kind, *values = map(int, row.split())
+            sums.update({(socket, kind, quantity): value for quantity, value in zip(QUANTITIES, values)})
+        return Truth(int(first) / 1e9, sums)
+
+    def set_online(self, state, *cpus):
+        self.sh("; ".join(f"echo {int(state)} > /sys/devices/system/cpu/cpu{cpu}/online" for cpu in cpus))
+
+    def prepare(self, **settings):
+        options = {"ReportTotals": True, **{key: settings.pop(key) for key in list(settings) if key[0].isupper()}}
+        directory = Path(tempfile.mkdtemp(dir=self.share))
+        directory.chmod(0o777)
+        settings = {"preload": "", "interval": 0.5, "plugin_dir": self.build / ".libs", **settings}
+        self.daemons.append(GuestCollectd(self, directory, options, **settings))
+        return self.daemons[-1]
+
+    def collectd(self, **settings):
+        daemon = self.prepare(**settings).start()
+        if settings.get("Engine") == "BPF":
+            assert daemon.last["self/plugin/count-engine_bpf"] == 1, daemon.log
+        return daemon
+
+    def tidy(self):
+        """Between two scenarios."""
+        for task in self.tasks:
+            self.sh(f"kill {task}; wait {task}", check=False)
+        for daemon in self.daemons:
+            daemon.stop()
+        self.tasks, self.daemons = [], []
+        self.sh(f"find {self.root} -mindepth 1 -depth -type d -exec rmdir {{}} +", check=False)
+        trouble = self.sh("dmesg -c | grep -A25 -E 'WARNING: CPU|BUG:|Oops|general protection'", check=False)
+        assert not trouble, trouble
+
+    def close(self):
+        self.qemu.kill()
+        wait_for(lambda: self.qemu.poll() is not None, "QEMU to end")
+        self.stream.close()
+        self.connection.close()
+        shutil.rmtree(self.share)

@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: MIT
+/* Core PMUs with four counters. Writing to the parameter `taken` takes some of them away, as the
+ * NMI watchdog does: groups still open, and no longer fit. */
+#include "lab.h"
+
+#include <linux/module.h>
+#include <linux/version.h>
+
+#define N_COUNTERS 4
+
+static int taken;
+module_param(taken, int, 0644);
+
+struct core_pmu {
+    struct pmu pmu;
+    struct cpumask cpus;
+};
+
+static struct core_pmu pmus[2];
+
+static DEFINE_PER_CPU(int, n_used);
+static DEFINE_PER_CPU(unsigned int, transaction);
+
+static int quantity_of(const struct perf_event_attr *attr)
+{
+    if (attr->type == PERF_TYPE_HW_CACHE)
+        return (u8)attr->config == PERF_COUNT_HW_CACHE_LL ? MISSES : -ENOENT;
+
+    if (attr->type == PERF_TYPE_HARDWARE) {
+        switch ((u32)attr->config) {
+        case PERF_COUNT_HW_CPU_CYCLES:
+        case PERF_COUNT_HW_REF_CPU_CYCLES:
+            return CYCLES;
+        case PERF_COUNT_HW_INSTRUCTIONS:
+            return INSTRUCTIONS;
+        case PERF_COUNT_HW_CACHE_MISSES:
+            return MISSES;
+        case PERF_COUNT_HW_BRANCH_INSTRUCTIONS:
+            return BRANCHES;
+        }
+        return -ENOENT;
+    }
+
+    /* Intel's event numbers, whatever the unit mask. */
+    switch ((u8)attr->config) {
+    case 0x3c:
+        return CYCLES;
+    case 0xc0:
+        return INSTRUCTIONS;
+    case 0x2e:
+    case 0xd1:
+        return MISSES;
+    case 0xc4:
+        return BRANCHES;
+    }
+    return -EINVAL;
+}
+
+static int core_event_init(struct perf_event *event)
+{
+    struct core_pmu *core = container_of(event->pmu, struct core_pmu, pmu);
+    bool generic = event->attr.type == PERF_TYPE_HARDWARE || event->attr.type == PERF_TYPE_HW_CACHE;
+    struct perf_event *leader = event->group_leader, *sibling;
+    int quantity = quantity_of(&event->attr), n_members = 1;
+
+    if (!generic && event->attr.type != core->pmu.type)
+        return -ENOENT;
+    if (event->cpu >= 0 && !cpumask_test_cpu(event->cpu, &core->cpus))
+        return -ENOENT;
+    if (quantity < 0 || is_sampling_event(event))
+        return quantity < 0 ? quantity : -EOPNOTSUPP;
+
+    if (leader != event) {
+        n_members += leader->pmu == event->pmu;
+        list_for_each_entry(sibling, &leader->sibling_list, sibling_list) n_members +=
+            sibling->pmu == event->pmu;
+    }
+    event->hw.config = quantity;
+    return n_members > N_COUNTERS ? -EINVAL : 0;
+}
+
+static void core_read(struct perf_event *event)
+{
+    if (!(event->hw.state & PERF_HES_STOPPED)) {
+        u64 now = truth_of_cpu(smp_processor_id(), event->hw.config);
+
+        local64_add(now - local64_xchg(&event->hw.prev_count, now), &event->count);
+    }
+}
+
+static void core_start(struct perf_event *event, int flags)
+{
+    local64_set(&event->hw.prev_count, truth_of_cpu(smp_processor_id(), event->hw.config));
+    event->hw.state = 0;
+}
+
+static void core_stop(struct perf_event *event, int flags)
+{
+    core_read(event);
+    event->hw.state = PERF_HES_STOPPED;
+}
+
+/* In a transaction, members wait for the commit: a group that does not fit must count nothing. */
+static DEFINE_PER_CPU(struct perf_event *[N_COUNTERS], waiting);
+static DEFINE_PER_CPU(int, n_waiting);
+
+static int core_add(struct perf_event *event, int flags)
+{
+    struct core_pmu *core = container_of(event->pmu, struct core_pmu, pmu);
+
+    if (__this_cpu_read(n_used) >= N_COUNTERS - READ_ONCE(taken) ||
+        !cpumask_test_cpu(smp_processor_id(), &core->cpus))
+        return -EAGAIN;
+
+    __this_cpu_inc(n_used);
+    event->hw.state = PERF_HES_STOPPED;
+    if (__this_cpu_read(transaction) & PERF_PMU_TXN_ADD)
+        __this_cpu_write(waiting[__this_cpu_inc_return(n_waiting) - 1], event);
+    else if (flags & PERF_EF_START)
+        core_start(event, 0);
+    return 0;
+}
+
+static void core_del(struct perf_event *event, int flags)
+{
+    core_stop(event, 0);
+    __this_cpu_dec(n_used);
+}
+
+static void core_start_txn(struct pmu *pmu, unsigned int flags)
+{
+    __this_cpu_write(transaction, flags);
+    __this_cpu_write(n_waiting, 0);
+}
+
+static void core_cancel_txn(struct pmu *pmu)
+{
+    core_start_txn(pmu, 0);
+}
+
+static int core_commit_txn(struct pmu *pmu)
+{
+    for (int i = 0; i < __this_cpu_read(n_waiting); i++)
+        core_start(__this_cpu_read(waiting[i]), 0);
+    core_cancel_txn(pmu);
+    return 0;
+}
+
+LAB_ATTR(format_event, event, "config:0-7");
+LAB_ATTR(format_umask, umask, "config:8-15");
+LAB_ATTR(event_instructions, instructions, "event=0xc0");
+
+static ssize_t cpus_show(struct device *device, struct device_attribute *attribute, char *page)
+{
+    struct core_pmu *core = container_of(dev_get_drvdata(device), struct core_pmu, pmu);
+    struct cpumask *online = kmalloc(cpumask_size(), GFP_KERNEL);
+    ssize_t length = -ENOMEM;
+
+    if (online) {
+        cpumask_and(online, &core->cpus, cpu_online_mask);
+        length = cpumap_print_to_pagebuf(true, page, online);
+    }
+    kfree(online);
+    return length;
+}
+static DEVICE_ATTR_RO(cpus);
+
+static struct attribute *format_attrs[] = {&format_event.attr.attr, &format_umask.attr.attr, NULL};
+static struct attribute *event_attrs[] = {&event_instructions.attr.attr, NULL};
+static struct attribute *cpus_attrs[] = {&dev_attr_cpus.attr, NULL};
+static const struct attribute_group format_group = {.name = "format", .attrs = format_attrs};
+static const struct attribute_group event_group = {.name = "events", .attrs = event_attrs};
+static const struct attribute_group cpus_group = {.attrs = cpus_attrs};
+static const struct attribute_group *hybrid_groups[] = {&cpus_group, &format_group, &event_group,
+                                                        NULL};
+
+static int add_pmu(struct core_pmu *core, const char *name, int type, bool hybrid)
+{
+    core->pmu = (struct pmu){
+        .module = THIS_MODULE,
+        .attr_groups = hybrid_groups + !hybrid,
+        .task_ctx_nr = perf_hw_context,
+        .capabilities = hybrid ? PERF_PMU_CAP_EXTENDED_HW_TYPE : 0,
+        .event_init = core_event_init,
+        .add = core_add,
+        .del = core_del,
+        .start = core_start,
+        .stop = core_stop,
+        .read = core_read,
+        .start_txn = core_start_txn,
+        .cancel_txn = core_cancel_txn,
+        .commit_txn = core_commit_txn,
+    };
+#ifdef PERF_PMU_CAP_HETEROGENEOUS_CPUS
+    if (hybrid)
+        core->pmu.capabilities |= PERF_PMU_CAP_HETEROGENEOUS_CPUS;
+#endif
+    return perf_pmu_register(&core->pmu, name, type);
+}
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
+/* These kernels have one hardware context for each CPU, which must be told whose it is. */
+static void claim_context(void *unused)
+{
+    struct pmu *pmu = &pmus[smp_processor_id() >= first_atom].pmu;
+
+    this_cpu_ptr(pmu->pmu_cpu_context)->ctx.pmu = pmu;
+}
+#else
+static void claim_context(void *unused)
+{
+}
+#endif
+
+int core_init(void)
+{
+    int cpu, err;
+
+    for_each_present_cpu(cpu) cpumask_set_cpu(cpu, &pmus[cpu >= first_atom].cpus);
+
+    if (cpumask_empty(&pmus[1].cpus))
+        return add_pmu(&pmus[0], "cpu", PERF_TYPE_RAW, false);
+
+    err = add_pmu(&pmus[0], "cpu_core", PERF_TYPE_RAW, true)
+              ?: add_pmu(&pmus[1], "cpu_atom", -1, true);
+    if (!err)
+        on_each_cpu(claim_context, NULL, true);
+    return err;
+}

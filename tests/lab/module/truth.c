@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: MIT
+/* Adds up each CPU's time by the kind of task that runs, and prints the sums in /proc/pjlab.
+ * A task called "kindN" is of kind N, and any other but the idle task of kind 0. */
+#include "lab.h"
+
+#include <linux/module.h>
+#include <linux/proc_fs.h>
+#include <linux/sched/clock.h>
+#include <linux/seq_file.h>
+#include <linux/tracepoint.h>
+
+#define N_KINDS 5
+#define IDLE (-1)
+#define MAX_CPUS 16
+#define ATOM_PERCENT 50
+
+#define SOCKET_IDLE_MW 20000
+#define DRAM_IDLE_MW 4000
+#define PLATFORM_EXTRA_MW 30000
+
+/* For each microsecond on a CPU; energy in nanojoules is then milliwatts. The power is
+ * 1 W + 1 nJ a cycle + 2.5 nJ an instruction + 300 nJ a miss, and for DRAM 200 nJ a miss. */
+static const u64 rates[N_KINDS][N_QUANTITIES] = {
+    {1000, 2000, 1600, 4, 300, 8200, 800},    /* the rest of the system */
+    {1000, 2000, 680, 1, 100, 5000, 200},     /* waits: 5 W */
+    {1000, 3000, 10160, 2, 1500, 30000, 400}, /* computes: 30 W */
+    {1000, 2500, 1000, 40, 200, 18000, 8000}, /* streams through memory: 18 W */
+    {1000, 1500, 3000, 5, 600, 11500, 1000},  /* a mix: 11.5 W */
+};
+
+int first_atom = MAX_CPUS;
+module_param(first_atom, int, 0444);
+
+static struct cpu_truth {
+    raw_spinlock_t lock;
+    int kind;
+    u64 since_ns;
+    u64 ns[N_KINDS];
+} cpus[MAX_CPUS];
+
+static int dies[MAX_CPUS], die_count, dies_in_package;
+static u64 loaded_ns;
+
+int die_of(int cpu)
+{
+    return dies[cpu];
+}
+
+int n_dies(void)
+{
+    return die_count;
+}
+
+int cpu_of_die(int die)
+{
+    int cpu = 0;
+
+    while (dies[cpu] != die)
+        cpu++;
+    return cpu;
+}
+
+static int kind_of(const struct task_struct *task)
+{
+    if (is_idle_task(task))
+        return IDLE;
+    if (strncmp(task->comm, "kind", 4) == 0 && task->comm[4] > '0' && task->comm[4] < '0' + N_KINDS)
+        return task->comm[4] - '0';
+    return 0;
+}
+
+/* Brings a CPU's times up to now, and copies them. */
+static void update(int cpu, const struct task_struct *next, u64 ns[N_KINDS])
+{
+    struct cpu_truth *truth = &cpus[cpu];
+    unsigned long flags;
+    u64 now;
+
+    raw_spin_lock_irqsave(&truth->lock, flags);
+    now = max(ktime_get_mono_fast_ns(), truth->since_ns);
+    if (truth->kind != IDLE)
+        truth->ns[truth->kind] += now - truth->since_ns;
+    truth->since_ns = now;
+    if (next)
+        truth->kind = kind_of(next);
+    memcpy(ns, truth->ns, sizeof truth->ns);
+    raw_spin_unlock_irqrestore(&truth->lock, flags);
+}
+
+static void on_switch(void *data, bool preempt, struct task_struct *prev, struct task_struct *next,
+                      unsigned int state)
+{
+    u64 ns[N_KINDS];
+
+    update(smp_processor_id(), next, ns);
+}
+
+static u64 amount(int cpu, int kind, u64 ns, enum quantity quantity)
+{
+    u64 percent = cpu >= first_atom && quantity != TIME_NS ? ATOM_PERCENT : 100;
+
+    return mul_u64_u64_div_u64(ns, rates[kind][quantity] * percent, 100 * 1000);
+}
+
+u64 truth_of_cpu(int cpu, enum quantity quantity)
+{
+    u64 ns[N_KINDS], sum = 0;
+
+    update(cpu, NULL, ns);
+    for (int kind = 0; kind < N_KINDS; kind++)
+        sum += amount(cpu, kind, ns[kind], quantity);
+    return sum;
+}
+
+static u64 since_loading_nj(u64 milliwatts)
+{
+    return mul_u64_u64_div_u64(ktime_get_mono_fast_ns() - loaded_ns, milliwatts, 1000);
+}
+
+u64 truth_of_die(int cpu, enum quantity quantity)
+{
+    u64 idle_mw = quantity == PACKAGE_NJ ? SOCKET_IDLE_MW : quantity == DRAM_NJ ? DRAM_IDLE_MW : 0;
+    u64 sum = since_loading_nj(idle_mw / dies_in_package);
+    int other;
+
+    for_each_present_cpu(other)
+    {
+        if (dies[other] == dies[cpu])
+            sum += truth_of_cpu(other, quantity);
+    }
+    return sum;
+}
+
+u64 truth_of_platform_nj(void)
+{
+    u64 sum = since_loading_nj(PLATFORM_EXTRA_MW);
+
+    for (int die = 0; die < die_count; die++)
+        sum += truth_of_die(cpu_of_die(die), PACKAGE_NJ) + truth_of_die(cpu_of_die(die), DRAM_NJ);
+    return sum;
+}
+
+/* "<nanoseconds since loading>", then "<socket> <kind> <each quantity>" for each CPU and kind. */
+static int show(struct seq_file *file, void *unused)
+{
+    int cpu;
+
+    seq_printf(file, "%llu\n", ktime_get_mono_fast_ns() - loaded_ns);
+    for_each_present_cpu(cpu)
+    {
+        u64 ns[N_KINDS];
+
+        update(cpu, NULL, ns);
+        for (int kind = 0; kind < N_KINDS; kind++) {
+            seq_printf(file, "%d %d", dies[cpu] / dies_in_package, kind);
+            for (int quantity = 0; quantity < N_QUANTITIES; quantity++)
+                seq_printf(file, " %llu", amount(cpu, kind, ns[kind], quantity));
+            seq_putc(file, '\n');
+        }
+    }
+    return 0;
+}
+
+static void attach(struct tracepoint *tracepoint, void *err)
+{
+    if (strcmp(tracepoint->name, "sched_switch") == 0)
+        *(int *)err = tracepoint_probe_register(tracepoint, on_switch, NULL);
+}
+
+/* All CPUs must be online. The module cannot be unloaded: the guest is thrown away instead. */
+static int __init lab_init(void)
+{
+    int cpu, err = -ENOENT, last_package = 0;
+
+    if (nr_cpu_ids > MAX_CPUS)
+        return -E2BIG;
+
+    loaded_ns = ktime_get_mono_fast_ns();
+    for_each_present_cpu(cpu)
+    {
+        raw_spin_lock_init(&cpus[cpu].lock);
+        cpus[cpu].kind = IDLE;
+        dies[cpu] = topology_logical_die_id(cpu);
+        die_count = max(die_count, dies[cpu] + 1);
+        last_package = max(last_package, (int)topology_logical_package_id(cpu));
+    }
+    dies_in_package = die_count / (last_package + 1);
+
+    for_each_kernel_tracepoint(attach, &err);
+    if (err || !proc_create_single("pjlab", 0444, NULL, show))
+        return err ?: -ENOMEM;
+    return core_init() ?: socket_init();
+}
+
+module_init(lab_init);
+MODULE_DESCRIPTION("PMUs and energy counters with a known ground truth, for testing perfjoule");
+MODULE_LICENSE("Dual MIT/GPL");

@@ -1,0 +1,90 @@
+"""One socket of two dies with two threads each, where the second die's cores are of a slower type.
+
+Nothing is mounted at first. A kernel cannot forget that a hierarchy was used, so the scenarios
+about mounts run in the order in which they stand here."""
+
+from pathlib import Path
+
+import pytest
+from harness import COMMAND
+from harness.checks import Window, assert_counts, near
+
+MACHINE = {"smp": "4,sockets=1,dies=2,cores=1,threads=2", "module": "first_atom=2", "cgroups": None}
+TOP = Path("/sys/fs/cgroup")
+KINDS = {"a": 2, "b": 3}
+
+
+def count_on_both_types(guest, daemon):
+    window = Window(guest, daemon)
+    guest.run(guest.task("a", "spin", 1.2, kind=2, cpu=3),
+              f"({guest.task('b', 'spin', 0.6, kind=3, cpu=0)}; {guest.task('b', 'spin', 0.6, kind=3, cpu=2)})")
+    assert_counts(window.close().last[0], window.truth, KINDS)
+    return window
+
+
+def refusal(guest, *flags, **options):
+    daemon = guest.prepare(**options).launch("-f")
+    daemon.until_logged("Initialization of plugin")
+    message, = daemon.complaints()
+    check = " ".join(guest.sh(f"{COMMAND} check {' '.join(flags)}; echo status $?").split())
+    assert message.split("plugin: ")[1] in check and check.endswith("status 1")
+    return message
+
+
+def test_with_no_hierarchy_init_says_how_to_mount_one(guest):
+    assert "mount -t cgroup2" in refusal(guest)
+
+
+def test_a_cgroup2_root_that_was_never_touched(guest):
+    guest.sh(f"mount -t cgroup2 none {TOP}")
+    guest.make(*KINDS)
+    daemon = guest.collectd(Engine="Groups")
+    message, = daemon.complaints()
+    assert "echo +pids > cgroup.subtree_control" in message and "echo +pids" in guest.sh(f"{COMMAND} check", check=False)
+
+    guest.sh(f"echo +pids > {TOP}/cgroup.subtree_control")
+    daemon.until(lambda sweep: sweep.names() == KINDS.keys())
+
+
+def test_each_type_of_core_counts_its_own_events_and_dies_are_summed(guest, engine):
+    guest.make(*KINDS)
+    daemon = guest.collectd(Engine=engine, EnergySource="Perf" if engine == "BPF" else "Powercap",
+                            Events=("cycles", "instructions", "cache-misses", "cpu_atom/event=0x3c,name=atom/"))
+    window = count_on_both_types(guest, daemon)
+
+    window.assert_energy([0])
+    assert window.grown("socket/0/count-memory_read") == near(64 * window.truth.of("cache-misses"))
+    assert window.grown("cgroup/a/count-atom") == near(window.truth.of("cycles", kind=2))
+    assert window.grown("cgroup/b/count-atom") == near(window.truth.of("cycles", kind=3) / 3, 0.2)
+    assert daemon.last.names("socket") == {"0"} and not daemon.complaints()
+
+
+def test_hybrid_mounts_count_on_cgroup2_and_read_memory_from_v1(guest):
+    guest.sh(f"umount {TOP}; mount -t tmpfs none {TOP}; cd {TOP}; mkdir unified memory perf_event; cd /; "
+             f"mount -t cgroup2 none {TOP}/unified; mount -t cgroup -o memory none {TOP}/memory; mkdir {TOP}/memory/a")
+    guest.root = TOP / "unified"
+    guest.make(*KINDS)
+    daemon = guest.collectd()
+    guest.start(f"{guest.workload} -g {TOP}/memory/a hold 30")
+    count_on_both_types(guest, daemon)
+
+    assert daemon.messages("cgroup v2")
+    assert daemon.last["cgroup/a/memory-used"] == near(30 << 20) and "cgroup/b/memory-used" not in daemon.last
+
+
+def test_with_perf_event_on_v1_cgroup2_is_the_wrong_hierarchy(guest):
+    guest.sh(f"until mount -t cgroup -o perf_event none {TOP}/perf_event; do sleep 0.2; done")
+    for wrong in ("unified", "memory"):
+        assert f"Set CgroupRoot to {TOP}/perf_event" in refusal(guest, f"--cgroup-root {TOP / wrong}", CgroupRoot=TOP / wrong)
+
+
+@pytest.mark.parametrize("engine, beside", [("Groups", "cgroup2"), ("BPF", "nothing")])
+def test_cgroup_v1(guest, engine, beside):
+    if beside == "nothing":
+        guest.sh(f"umount {TOP}/unified")
+    guest.root = TOP / "perf_event"
+    guest.make("a")
+    daemon = guest.collectd(Engine=engine)
+    guest.make("b")
+    count_on_both_types(guest, daemon)
+    assert daemon.messages("cgroup v1") and not daemon.complaints()

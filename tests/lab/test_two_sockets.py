@@ -1,0 +1,193 @@
+"""Two sockets of two cores, each with four counters; cgroup v2 alone."""
+
+import json
+import re
+
+import pytest
+from harness import COMMAND
+from harness.checks import Window, assert_counts, near
+
+TAKEN = "/sys/module/pjlab/parameters/taken"
+KINDS = {"a": 2, "b": 3}
+
+
+def work(guest, seconds=1.5):
+    guest.run(guest.task("a", "spin", seconds, kind=2, cpu=1), guest.task("b", "spin", seconds, kind=3, cpu=2))
+
+
+@pytest.fixture(autouse=True)
+def two_cgroups_and_all_restored(guest):
+    guest.make(*KINDS)
+    yield
+    guest.sh(f"echo 0 > {TAKEN}")
+    guest.set_online(True, 1, 2, 3)
+
+
+def test_the_default_events_are_right_on_both_sockets_and_do_not_multiplex(guest, engine):
+    daemon = guest.collectd(Engine=engine, ReportBySocket=True)
+    window = Window(guest, daemon)
+    work(guest)
+    truth, sweep = window.close().truth, daemon.last
+
+    assert_counts(sweep, truth, KINDS)
+    assert sweep["socket/1/count-cycles"] == near(truth.of("cycles", kind=3, socket=1))
+    assert sweep["cgroup_socket/a/count-cycles_socket0"] == near(truth.of("cycles", kind=2, socket=0))
+    assert min(daemon.series("cgroup/a/percent-counted")) > 95
+    assert max(daemon.series("cgroup/a/ipc-all")) == near(10160 / 3000)
+    assert window.grown("socket/1/count-memory_read") == near(64 * truth.of("cache-misses", socket=1))
+    assert not daemon.complaints()
+
+
+def test_three_groups_take_turns_on_four_counters(guest, engine):
+    lines = [("cycles", "instructions", "cache-misses"), ("branches", "r003c", "cpu/event=0xc0,name=raw/"),
+             ("LLC-load-misses", "skx::MEM_LOAD_RETIRED:L3_MISS", "INST_RETIRED.ANY_P")]
+    daemon = guest.collectd(Engine=engine, Events=lines)
+    window = Window(guest, daemon)
+    work(guest, 2)
+    truth, sweep = window.close().truth, daemon.last
+
+    assert_counts(sweep, truth, KINDS, ("cycles", "instructions", "cache-misses", "branches"))
+    for name, event in [("r003c", "cycles"), ("raw", "instructions"), ("LLC-load-misses", "cache-misses"),
+                        ("skx__MEM_LOAD_RETIRED_L3_MISS", "cache-misses"), ("INST_RETIRED_ANY_P", "instructions")]:
+        assert sweep[f"cgroup/b/count-{name}"] == near(truth.of(event, kind=3)), name
+    assert 15 < sorted(daemon.series("cgroup/a/percent-counted"))[2] < 35
+    assert not daemon.complaints()
+
+
+def test_a_group_that_opens_and_cannot_run_is_split(guest):
+    guest.sh(f"echo 1 > {TAKEN}")
+    daemon = guest.collectd(Events=[("cycles", "instructions", "cache-misses", "branches", "ref-cycles", "page-faults")])
+    window = Window(guest, daemon)
+    work(guest)
+    assert_counts(window.close().last[0], window.truth, KINDS, ("cycles", "instructions", "cache-misses", "branches"))
+
+    message, = daemon.complaints()
+    assert "{cycles, instructions, cache-misses} {branches, ref-cycles, page-faults}" in message
+
+
+def test_with_a_counter_taken_away_events_are_unknown_not_zero(guest, engine):
+    daemon = guest.collectd(Engine=engine)
+    guest.start(guest.task("a", "spin", 60, 0.8, kind=2, cpu=1))
+    guest.sh(f"echo 2 > {TAKEN}")
+    if engine == "BPF":
+        # A group that is on the CPU all the time keeps its counters until something reschedules it.
+        guest.start("perf stat -C 1 -e cycles:D -o /dev/null")
+    blind = daemon.until(lambda sweep: sweep.get("cgroup/a/percent-counted") == 0).of("cgroup/a")
+    assert blind["gauge-cpus"] > 0.3 and blind["power-package"] > 0
+    assert not any(key.startswith(("operations", "ipc")) for key in blind)
+
+    guest.sh(f"echo 0 > {TAKEN}")
+    seeing = daemon.until(lambda sweep: sweep.get("cgroup/a/percent-counted", 0) > 99).of("cgroup/a")
+    assert seeing["operations_per_second-cycles"] / seeing["gauge-cpus"] == near(3e9)
+
+
+def test_perf_and_wrapping_powercap_zones_agree_with_the_truth(guest):
+    daemons = guest.collectd(Engine="BPF"), guest.collectd(EnergySource="Powercap", Events="cs")
+    window = Window(guest, *daemons)
+    work(guest, 2.5)
+    window.close()
+
+    assert daemons[0].messages("package from perf") and window.grown("socket/0/energy-package", 1) > 100
+    window.assert_energy([0, 1], 0)
+    window.assert_energy([0, 1], 1)
+
+
+def test_uncore_by_every_spelling_for_a_box_and_a_family(guest):
+    lines = [("uncore_imc/cas_count_read/", "uncore_imc/event=0x04,umask=0x0c,name=raw/", "uncore_imc_1/cas_count_read/"),
+             ("skx_unc_imc0::UNC_M_CAS_COUNT:RD", "UNC_M_CAS_COUNT.WR", "memory_write")]
+    daemon = guest.collectd(UncoreEvents=lines)
+    window = Window(guest, daemon)
+    work(guest, 2)
+    misses = window.close().truth.of("cache-misses", socket=1)
+
+    per_miss = {"uncore_imc_cas_count_read": 64, "uncore_imc_1_cas_count_read": 48, "raw": 0.5,
+                "skx_unc_imc0__UNC_M_CAS_COUNT_RD": 0.25, "UNC_M_CAS_COUNT_WR": 0.5, "memory_write": 32}
+    assert {name: window.grown(f"socket/1/count-{name}") / misses for name in per_miss} == near(per_miss)
+    assert sorted(daemon.series("socket/1/bytes-memory_write_per_second"))[-2] == near(32 * 40e6)
+
+
+def test_cpus_that_go_and_come_back_within_one_interval(guest, engine):
+    """CPU 2 is also the one on which socket 1's energy and memory traffic are read."""
+    daemon = guest.collectd(Engine=engine, interval=2)
+    window = Window(guest, daemon)
+    work(guest, 0.5)
+    guest.set_online(False, 1, 2)
+    guest.set_online(True, 1, 2)
+    guest.sh("sleep 0.3")
+    work(guest, 1)
+
+    assert_counts(window.close().last[0], window.truth, KINDS)
+    window.assert_energy([0, 1])
+    assert window.grown("socket/1/count-memory_read") == near(64 * window.truth.of("cache-misses", socket=1))
+    assert not daemon.complaints()
+
+
+def test_a_whole_socket_offline_and_back(guest):
+    daemons = guest.collectd(Engine="Groups"), guest.collectd(Engine="BPF", EnergySource="Powercap", Events="cs")
+    guest.set_online(False, 2, 3)
+    for daemon in daemons:
+        sweep = daemon.wait(2)
+        assert "socket/0/power-package" in sweep and not any(re.match("socket/1/(power|oper|bytes)", key) for key in sweep)
+
+    guest.set_online(True, 2, 3)
+    daemons[0].wait(2)
+    window = Window(guest, *daemons)
+    work(guest)
+    window.close()
+    assert_counts(window.last[0], window.truth, KINDS)
+    for index, daemon in enumerate(daemons):
+        window.assert_energy([0, 1], index)
+        assert max(daemon.series("socket/1/power-package")) < 20 + 2 * 18
+
+
+@pytest.mark.parametrize("paranoid, capabilities, remedy", [
+    (2, "", "grant CAP_PERFMON"),
+    (2, "+perfmon", None),
+    (3, "+perfmon", "sysctl kernel.perf_event_paranoid=2"),
+])
+def test_an_unprivileged_user_works_or_is_told_the_remedy(guest, paranoid, capabilities, remedy):
+    guest.sh(f"echo {paranoid} > /proc/sys/kernel/perf_event_paranoid")
+    user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+            *(f"--{kind}-caps={capabilities}" for kind in ("inh", "ambient") if capabilities)]
+    guest.sh(f"cp {guest.build}/.libs/perfjoule.so {COMMAND} /run")
+    daemon = guest.prepare(prefix=user, plugin_dir="/run").launch("-f")
+    check = guest.sh(f"{' '.join(user)} /run/perfjoule check; echo status $?")
+
+    if remedy:
+        daemon.until_logged("Initialization of plugin")
+        message, = daemon.complaints()
+        assert remedy in message and remedy in " ".join(check.split()) and check.endswith("status 1")
+    else:
+        sweep = daemon.wait(2)
+        assert {"cgroup/a/operations_per_second-cycles", "socket/1/power-package"} <= sweep.keys()
+        assert not daemon.complaints() and check.endswith("status 0")
+
+
+def test_memory_io_pressure_and_throttling_against_a_known_workload(guest):
+    daemon = guest.collectd(ReportIO=True, ReportPressure=True, ReportThrottling=True, Events="cs")
+    daemon.wait()
+    guest.start(guest.task("a", "hold", 40))
+    guest.sh(f"sh -c 'echo 0 > {guest.root}/a/cgroup.procs; dd if=/dev/zero of=/dev/vda bs=256k count=32 oflag=direct; "
+             "exec 3</dev/vda; dd if=/dev/vda of=/dev/null bs=1M count=48; sleep 600 &'")
+    guest.sh(f"echo 20000 100000 > {guest.root}/b/cpu.max")
+    guest.run(guest.task("b", "spin", 1.5))
+    sweep = daemon.wait(2)
+
+    assert int(guest.sh(f"cat {guest.root}/a/memory.current")) > 85 << 20
+    assert sweep["cgroup/a/memory-used"] == near(41 << 20, 0.1)
+    assert daemon.integral("cgroup/a/bytes-io_write_per_second") == near(8 << 20, 0.01)
+    assert daemon.integral("cgroup/a/operations_per_second-io_write") == near(32, 0.01)
+    assert daemon.integral("cgroup/a/bytes-io_read_per_second") == near(48 << 20)
+    assert max(daemon.series("cgroup/b/percent-throttled")) > 90 and sweep["cgroup/a/percent-throttled"] == 0
+    assert max(daemon.series("cgroup/b/percent-pressure_cpu_some")) > 60
+    guest.sh(f"echo 1 > {guest.root}/a/cgroup.kill")
+
+
+def test_stat_gives_a_commands_counts_and_its_share_of_the_energy(guest):
+    before = guest.truth()
+    result = json.loads(guest.sh(f"{COMMAND} stat --json --idle-watts 20 -- {guest.task('a', 'spin', 2, kind=4)}"))
+    truth = guest.truth() - before
+
+    assert result["events"]["instructions"] == near(truth.of("instructions", kind=4))
+    assert result["energy_joules"]["package"] == near(truth.joules("package", kind=4) + 40 * result["elapsed_seconds"], 0.1)
+    assert result["share_joules"]["package"] == near(truth.joules("package", kind=4), 0.1)

@@ -1,0 +1,87 @@
+#include "support.h"
+
+#include "base/clock.h"
+#include "monitor/accounts.h"
+
+#include <stdio.h>
+
+static struct pj_accounts accounts;
+
+static struct pj_account *present(const char *name, uid_t owner)
+{
+    struct pj_account *account = pj_accounts_open(
+        &accounts, &(struct pj_identity){PJ_SCOPE_WORKLOAD, "", name, NULL, owner}, 1);
+
+    account->present = true;
+    return account;
+}
+
+static uint64_t *joules_of(const struct pj_account *account)
+{
+    return &pj_sheet_row(&account->sheet, 0)->active[0].total_uj;
+}
+
+static void sweep_at(uint64_t second)
+{
+    pj_accounts_end(&accounts, second * PJ_SECOND);
+    pj_accounts_begin(&accounts);
+}
+
+static void a_return_within_ten_minutes_carries_on_and_a_later_one_starts_at_zero(void **state)
+{
+    pj_accounts_init(&accounts, 127, 100);
+    *joules_of(present("web", 0)) = 7;
+    for (uint64_t second = 0; second < 600; second += 10)
+        sweep_at(second);
+    assert_true(TAILQ_EMPTY(&accounts.live));
+    assert_int_equal(*joules_of(present("web", 0)), 7);
+
+    for (uint64_t second = 600; second < 1220; second += 10)
+        sweep_at(second);
+    assert_int_equal(*joules_of(present("web", 0)), 0);
+    pj_accounts_clear(&accounts);
+}
+
+static void the_dead_are_forgotten_oldest_first_past_a_bound(void **state)
+{
+    char name[16];
+
+    pj_accounts_init(&accounts, 127, 10);
+    for (int i = 0; i < 100; i++) {
+        snprintf(name, sizeof name, "job%d", i);
+        *joules_of(present(name, 0)) = 1;
+        sweep_at(1);
+    }
+    assert_int_equal(accounts.n_silent, 10);
+    assert_int_equal(*joules_of(present("job90", 0)), 1);
+    assert_int_equal(*joules_of(present("job0", 0)), 0);
+    pj_accounts_clear(&accounts);
+}
+
+/* The suffixes are in users' stores: if they change, the change is wrong. */
+static void roots_clean_name_wins_and_a_suffix_that_is_taken_is_passed_over(void **state)
+{
+    pj_accounts_init(&accounts, 127, 10);
+
+    const struct pj_account *escaped = present("a.b", 0), *tenants = present("a_b", 1000),
+                            *rightful = present("a_b", 0);
+    const struct pj_account *squatter = present("a_b_aa92df28", 1000);
+    sweep_at(1);
+
+    assert_string_equal(rightful->subject.name, "a_b");
+    assert_string_equal(escaped->subject.name, "a_b_5886189a");
+    assert_string_equal(squatter->subject.name, "a_b_aa92df28");
+    assert_string_equal(tenants->subject.name, "a_b_883511b9");
+    pj_accounts_clear(&accounts);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_return_within_ten_minutes_carries_on_and_a_later_one_starts_at_zero),
+        cmocka_unit_test(the_dead_are_forgotten_oldest_first_past_a_bound),
+        cmocka_unit_test(roots_clean_name_wins_and_a_suffix_that_is_taken_is_passed_over),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,110 @@
+/* Against the real kernel, on the calling thread. */
+#include "support.h"
+
+#include "perf/group.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+
+#define PAGES 500
+
+static const struct pj_group_spec spec = {
+    .count = 2,
+    .members = {{{PERF_TYPE_SOFTWARE, {PERF_COUNT_SW_DUMMY}, .exclude_kernel = true}, PJ_NO_EVENT},
+                {{PERF_TYPE_SOFTWARE, {PERF_COUNT_SW_PAGE_FAULTS}, .exclude_kernel = true}, 0}},
+};
+
+static struct pj_files files;
+
+static struct pj_group *open_group(void)
+{
+    struct pj_group *group = NULL;
+
+    pj_files_init(&files, 3);
+
+    int err = pj_group_open(&spec, (struct pj_target){.kind = PJ_TARGET_SELF}, &files, &group);
+    if (err == -EACCES && geteuid() != 0) {
+        print_message("skipped: kernel.perf_event_paranoid lets only root count\n");
+        skip();
+    }
+    assert_int_equal(err, 0);
+    return group;
+}
+
+static void fault(void)
+{
+    size_t size = PAGES * (size_t)getpagesize();
+    char *memory = mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    for (size_t at = 0; at < size; at += (size_t)getpagesize())
+        memory[at] = 1;
+    munmap(memory, size);
+}
+
+static uint64_t faults_of(struct pj_group *group)
+{
+    struct pj_delta delta;
+
+    assert_int_equal(pj_group_read(group, &delta), 0);
+    assert_true(!delta.broken && delta.enabled_ns == delta.running_ns);
+    return delta.counts[1];
+}
+
+static void a_group_is_enabled_disabled_and_reset_as_a_whole(void **state)
+{
+    struct pj_group *group = open_group();
+
+    fault();
+    assert_int_equal(pj_group_disable(group), 0);
+    assert_in_range(faults_of(group), PAGES, 1.5 * PAGES);
+    fault();
+    assert_int_equal(faults_of(group), 0);
+
+    assert_int_equal(pj_group_enable(group), 0);
+    fault();
+    assert_int_equal(pj_group_reset(group), 0);
+    fault();
+    assert_in_range(faults_of(group), PAGES, 1.5 * PAGES);
+    pj_group_free(group);
+}
+
+static void a_group_that_has_not_run_need_not_be_read(void **state)
+{
+    struct pj_group *group = open_group();
+
+    assert_int_equal(pj_group_watch(group), 0);
+    pj_group_disable(group);
+    faults_of(group);
+    assert_true(pj_group_may_have_run(group));
+    faults_of(group);
+    assert_false(pj_group_may_have_run(group));
+
+    pj_group_enable(group);
+    pj_group_disable(group);
+    assert_true(pj_group_may_have_run(group));
+    pj_group_free(group);
+}
+
+static void a_failed_open_gives_back_every_descriptor(void **state)
+{
+    struct pj_group *group = open_group(), *second = NULL;
+
+    assert_int_equal(
+        pj_group_open(&spec, (struct pj_target){.kind = PJ_TARGET_SELF}, &files, &second), -EMFILE);
+    assert_null(second);
+    assert_int_equal(files.held, 2);
+    pj_group_free(group);
+    assert_int_equal(files.held, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_group_is_enabled_disabled_and_reset_as_a_whole),
+        cmocka_unit_test(a_group_that_has_not_run_need_not_be_read),
+        cmocka_unit_test(a_failed_open_gives_back_every_descriptor),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,235 @@
+#include "simulation.h"
+
+#include "monitor/model_json.h"
+
+#include <math.h>
+
+static const double equal[N_TASKS] = {1, 1, 1, 1};
+static const double rest[N_TASKS] = {0.01};
+static struct simulation s;
+
+static void calibrate(uint64_t seed)
+{
+    simulation_init(&s, linear_tasks, seed);
+    simulate_varied(&s, 60, 0.5, 7);
+}
+
+static void equal_cpu_time_and_six_times_the_power_are_told_apart(void **state)
+{
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        calibrate(seed);
+        simulate(&s, equal);
+        assert_near(s.model.floor.watts, FLOOR_W, 0.01);
+        assert_true(share_out(&s, BY_MODEL) < 0.02);
+        assert_true(share_out(&s, CYCLES) > 1 && share_out(&s, TIME) > 1);
+    }
+}
+
+static void work_that_nobody_monitors_gets_a_price_of_its_own(void **state)
+{
+    simulation_init(&s, linear_tasks, 1);
+    for (int i = 0; i < 60; i++) {
+        s.unmonitored = uniform(&s.dice, 0, 3);
+        simulate_varied(&s, 1, 0.5, 5);
+    }
+    s.unmonitored = 3;
+    simulate(&s, equal);
+    assert_true(share_out(&s, BY_MODEL) < 0.02);
+}
+
+static void splitting_a_container_in_two_does_not_change_its_bill(void **state)
+{
+    const struct task twins[N_TASKS] = {linear_tasks[1], linear_tasks[1], linear_tasks[2],
+                                        linear_tasks[3]};
+
+    simulation_init(&s, linear_tasks, 2);
+    s.waking_w = 15;
+    s.crowding = 0.4;
+    simulate_varied(&s, 100, 0.5, 8);
+    s.tasks = twins;
+
+    struct pj_model learned = s.model;
+    simulate(&s, (double[]){2, 0, 1, 1});
+    share_out(&s, BY_MODEL);
+    double whole_uj = (double)s.claims[0].energy_uj;
+
+    s.model = learned;
+    simulate(&s, (double[]){0.5, 1.5, 1, 1});
+    share_out(&s, BY_MODEL);
+    assert_near((double)(s.claims[0].energy_uj + s.claims[1].energy_uj), whole_uj, 1e-6);
+}
+
+static void counters_that_move_together_upset_nothing(void **state)
+{
+    static const struct task alike[N_TASKS] = {
+        {2e9, 4e9, 1e6, 10}, {2e9, 4e9, 1e6, 10}, {2e9, 4e9, 1e6, 10}, {2e9, 4e9, 1e6, 10}};
+
+    simulation_init(&s, alike, 3);
+    s.noise = 0.01;
+    simulate_varied(&s, 60, 0.5, 7);
+    simulate(&s, equal);
+    assert_true(s.model.weight == 1 && share_out(&s, BY_MODEL) < 0.05);
+}
+
+static void a_load_that_never_varies_is_billed_as_without_a_model(void **state)
+{
+    simulation_init(&s, linear_tasks, 4);
+    s.unmonitored = 3;
+    for (int i = 0; i < 200; i++)
+        simulate(&s, equal);
+
+    share_out(&s, CYCLES);
+    double plain_uj = (double)s.claims[1].energy_uj;
+    share_out(&s, BY_MODEL);
+    assert_near((double)s.claims[1].energy_uj, plain_uj, 0.01);
+}
+
+static void a_host_that_was_always_busy_has_no_floor(void **state)
+{
+    simulation_init(&s, linear_tasks, 5);
+    simulate_varied(&s, 500, 6, 8);
+    assert_false(s.model.floor.known);
+}
+
+static void the_floor_is_learned_at_rest_and_does_not_shrink_with_load(void **state)
+{
+    simulation_init(&s, linear_tasks, 6);
+    s.waking_w = 20;
+    for (int i = 0; i < 3; i++)
+        simulate(&s, rest);
+    assert_true(s.model.floor.known);
+
+    double floor_w = s.model.floor.watts;
+    assert_near(floor_w, FLOOR_W, 0.01);
+    simulate_varied(&s, 1000, 4, 8);
+    assert_true(s.model.floor.watts == floor_w);
+}
+
+static void a_quiet_night_does_not_erase_what_the_day_taught(void **state)
+{
+    calibrate(7);
+    s.noise = 0.002;
+    for (int i = 0; i < 4320; i++)
+        simulate(&s, rest);
+    simulate(&s, equal);
+    assert_true(share_out(&s, BY_MODEL) < 0.05);
+}
+
+static void one_wild_reading_does_not_spoil_the_fit(void **state)
+{
+    calibrate(8);
+    pj_model_learn(&s.model, &s.work, 2500, FLOOR_W);
+    simulate_varied(&s, 10, 0.5, 7);
+    simulate(&s, equal);
+    assert_near(1 + share_out(&s, BY_MODEL), 1, 0.05);
+}
+
+static void trust_comes_and_goes_without_a_jump(void **state)
+{
+    double before = 0, highest = 0;
+
+    simulation_init(&s, linear_tasks, 9);
+    for (int i = 0; i < 200; i++) {
+        s.noise = i < 60 ? 0 : 0.9;
+        simulate_varied(&s, 1, 0.5, 7);
+        assert_true(fabs(s.model.weight - before) < 0.11 && (i > 5 || s.model.weight == 0));
+        highest = fmax(highest, before = s.model.weight);
+    }
+    assert_true(highest == 1 && s.model.weight == 0);
+}
+
+static void types_of_core_are_priced_apart(void **state)
+{
+    struct pj_work work = {.shape = {2, 1}, .elapsed_s = 1, .n_cpus = 8};
+    struct dice dice = {10};
+    struct pj_prices prices;
+
+    pj_model_init(&s.model, work.shape, PJ_TIME_SLOT);
+    for (int i = 0; i < 60; i++) {
+        struct pj_count counts[2] = {{uniform(&dice, 0, 4), 1, 1, 0},
+                                     {uniform(&dice, 0, 4), 1, 1, 0}};
+
+        pj_work_sum(&work, &(struct pj_claim){.counts = counts}, 1, 0);
+        pj_model_learn(&s.model, &work, 10 + 12 * counts[0].value + 3 * counts[1].value, 10);
+    }
+    pj_model_prices(&s.model, &work, 10, &prices);
+    assert_near(prices.each[0] / prices.each[1], 4, 0.05);
+}
+
+static double anything(struct dice *dice, double low_power, double high_power)
+{
+    return roll(dice, 4) ? pow(10, uniform(dice, low_power, high_power)) : 0;
+}
+
+static void no_input_gives_a_nan_or_a_negative_share(void **state)
+{
+    struct dice dice = {11};
+
+    for (int round = 0; round < 60; round++) {
+        struct pj_work work = {
+            .shape = {1 + roll(&dice, 3), 1 + roll(&dice, round % 10 ? 5 : PJ_MAX_SLOTS)}};
+        struct pj_count counts[PJ_MAX_AMOUNTS];
+        struct pj_claim claim = {.counts = counts};
+        struct pj_prices prices;
+        double error;
+
+        pj_model_init(&s.model, work.shape, roll(&dice, work.shape.n_slots));
+        for (int sweep = 0; sweep < 150; sweep++) {
+            for (size_t i = 0; i < pj_shape_size(work.shape); i++)
+                counts[i] = (struct pj_count){anything(&dice, -9, 20), 9, 9, 0};
+            work.elapsed_s = anything(&dice, -3, 5);
+            work.n_cpus = roll(&dice, 9);
+            pj_work_sum(&work, &claim, 1, anything(&dice, -3, 6));
+            pj_model_learn(&s.model, &work, anything(&dice, -6, 4), anything(&dice, -1, 3));
+            s.model.weight = uniform(&dice, 0, 1);
+
+            pj_model_prices(&s.model, &work, 5, &prices);
+            pj_model_error(&s.model, &error);
+            assert_true(isfinite(error) && isfinite(s.model.floor.watts) &&
+                        s.model.floor.watts >= 0);
+            assert_true(isfinite(prices.unmonitored) && prices.unmonitored >= 0);
+            for (size_t i = 0; i < pj_shape_size(work.shape); i++)
+                assert_true(isfinite(prices.each[i]) && prices.each[i] >= 0);
+            assert_true(pj_attribute(&work, &prices, 1000000, 0, &claim, 1).cgroups_uj <= 1000000);
+        }
+    }
+}
+
+static void a_model_that_is_saved_and_loaded_bills_the_same(void **state)
+{
+    calibrate(12);
+    simulate(&s, rest);
+    simulate(&s, equal);
+    share_out(&s, BY_MODEL);
+
+    uint64_t before_uj = s.claims[0].energy_uj;
+    json_t *json = pj_model_pack(&s.model);
+    pj_model_init(&s.model, s.work.shape, CYCLES);
+    assert_true(pj_model_unpack(json, &s.model));
+    json_decref(json);
+
+    share_out(&s, BY_MODEL);
+    assert_int_equal(s.claims[0].energy_uj, before_uj);
+    assert_int_equal(s.model.floor.n_rests, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(equal_cpu_time_and_six_times_the_power_are_told_apart),
+        cmocka_unit_test(work_that_nobody_monitors_gets_a_price_of_its_own),
+        cmocka_unit_test(splitting_a_container_in_two_does_not_change_its_bill),
+        cmocka_unit_test(counters_that_move_together_upset_nothing),
+        cmocka_unit_test(a_load_that_never_varies_is_billed_as_without_a_model),
+        cmocka_unit_test(a_host_that_was_always_busy_has_no_floor),
+        cmocka_unit_test(the_floor_is_learned_at_rest_and_does_not_shrink_with_load),
+        cmocka_unit_test(a_quiet_night_does_not_erase_what_the_day_taught),
+        cmocka_unit_test(one_wild_reading_does_not_spoil_the_fit),
+        cmocka_unit_test(trust_comes_and_goes_without_a_jump),
+        cmocka_unit_test(types_of_core_are_priced_apart),
+        cmocka_unit_test(no_input_gives_a_nan_or_a_negative_share),
+        cmocka_unit_test(a_model_that_is_saved_and_loaded_bills_the_same),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,148 @@
+#include "support.h"
+
+#include "base/name.h"
+#include "cgroup/names.h"
+#include "cgroup/usage.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define ROOT "/sys/fs/cgroup"
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define BY_ID "container_0123456789ab"
+
+/* The series that a cgroup would have of its own, or "-". */
+static const char *series_below(const char *root, const char *below, struct pj_workload *workload)
+{
+    static char name[PJ_NAME_SIZE];
+    struct pj_names names = {0};
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s%s", root, strcmp(below, "/") == 0 ? "" : below);
+    pj_workload_recognise(path, strlen(root), workload);
+    if (workload->role == PJ_ROLE_NONE || workload->role == PJ_ROLE_PART ||
+        workload->path_length < strlen(path))
+        return "-";
+
+    assert_int_equal(pj_names_from_path(&names, workload, below), 0);
+    pj_name_make(name, sizeof name - 1, names.name);
+    pj_names_clear(&names);
+    return name;
+}
+
+static void expect(const char *root, const char *below, const char *series)
+{
+    struct pj_workload workload;
+    const char *found = series_below(root, below, &workload);
+
+    if (strcmp(found, series) != 0)
+        fail_msg("%s%s is %s, not %s", root, below, found, series);
+}
+
+static void every_known_path_gets_its_series(void **state)
+{
+    enum {
+        PATH,
+        SERIES,
+        KIND,
+        RUNTIME,
+        CONTAINER_ID,
+        POD_UID,
+        N_COLUMNS
+    };
+    FILE *table = fopen(TEST_DATA "/cgroup_paths.tsv", "r");
+    char line[PATH_MAX];
+    int n_rows = 0;
+
+    assert_non_null(table && fgets(line, sizeof line, table) ? table : NULL);
+    for (; fgets(line, sizeof line, table); n_rows++) {
+        const char *row[N_COLUMNS];
+        struct pj_workload workload;
+        char *rest = line;
+
+        for (int i = 0; i < N_COLUMNS; i++)
+            row[i] = strsep(&rest, "\t");
+        expect(ROOT, row[PATH], row[SERIES]);
+
+        series_below(ROOT, row[PATH], &workload);
+        if (strcmp(row[KIND], "container") == 0 && strcmp(row[CONTAINER_ID], "-") != 0) {
+            assert_string_equal(workload.id, row[CONTAINER_ID]);
+            assert_string_equal(workload.pod_id[0] ? workload.pod_id : "-", row[POD_UID]);
+        }
+    }
+    fclose(table);
+    assert_true(n_rows > 60);
+}
+
+static void other_paths_of_the_same_families(void **state)
+{
+    static const char *const cases[][2] = {
+        {"/a/b/c/docker-" ID ".scope", BY_ID},
+        {"/k8s.io/" ID, BY_ID},
+        {"/libpod_parent/" ID, "-"},
+        {"/libpod_parent/" ID "/libpod-" ID, BY_ID},
+        {"/libpod_parent/" ID "/conmon", "-"},
+        {"/system.slice/" ID ".service", "-"},
+        {"/system.slice/system.slice:docker:" ID, BY_ID},
+        {"/user.slice/user-1000.slice/user@1000.service/app.slice/web.service/libpod-payload-" ID,
+         BY_ID},
+        {"/user.slice/user-1000.slice/user@1000.service/app.slice/editor.scope", "user_1000"},
+        {"/user.slice/user-1000.slice/user@1000.service/app.slice/dbus.socket", "-"},
+        {"/user.slice/user-1000.slice/user@1000.service/lxc.payload.dev", "container_dev"},
+        {"/lxc.payload.project_web", "container_project_web"},
+        {"/lxc.monitor/101", "-"},
+        {"/machine.slice/machine-qemu\\x2d12\\x2d2024\\x2ddb.scope", "vm_2024-db"},
+        {"/machine/prod.partition/old.libvirt-qemu", "vm_old"},
+        {"/system.slice/node7_slurmstepd.scope/job_12", "job_12"},
+        {"/slurm_node7/uid_5/job_13", "job_13"},
+        {"/system.slice/system-getty.slice/getty@tty1.service", "service_getty_tty1"},
+        {"/system.slice/run-r1f.scope", "system_slice_run-r1f_scope"},
+        {"/docker-abc.scope", "docker-abc_scope"},
+    };
+
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        expect(ROOT, cases[i][0], cases[i][1]);
+}
+
+static void what_is_above_the_root_lends_context_and_claims_nothing(void **state)
+{
+    expect(ROOT "/lxc", "/101", "container_101");
+    expect(ROOT "/user.slice/user-7.slice", "/session-1.scope", "user_7");
+    expect(ROOT "/user.slice/user-7.slice/session-1.scope/test", "/a", "a");
+    expect(ROOT "/lxc.payload.guest", "/system.slice/nginx.service", "service_nginx");
+    expect(ROOT "/batch.service", "/a", "a");
+}
+
+static void usage_is_summed_over_devices_and_over_a_workloads_cgroups(void **state)
+{
+    char *dir = unpack_machine("vm_nothing");
+    struct pj_usage_roots roots = {0};
+    struct pj_usage before, now, sum = {0};
+
+    snprintf(roots.of[PJ_IO].path, PATH_MAX, "%s", dir);
+    roots.of[PJ_IO].v1 = true;
+    put_file(dir, "a/blkio.throttle.io_service_bytes_recursive", "");
+    pj_usage_read(&roots, "/a", &before);
+    put_file(dir, "a/blkio.throttle.io_service_bytes_recursive",
+             "8:0 Read 10\n8:0 Write 1\n8:0 Total 11\n8:16 Read 5\nTotal 16");
+    pj_usage_read(&roots, "/a", &now);
+
+    pj_usage_accrue(&sum, &before, &now);
+    pj_usage_accrue(&sum, &before, &now);
+    assert_int_equal(sum.figures[PJ_READ_BYTES], 30);
+    assert_int_equal(sum.figures[PJ_WRITE_BYTES], 2);
+    assert_false(pj_usage_has(&sum, PJ_READS) || pj_usage_has(&sum, PJ_MEMORY_BYTES));
+    remove_tree(dir);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_known_path_gets_its_series),
+        cmocka_unit_test(other_paths_of_the_same_families),
+        cmocka_unit_test(what_is_above_the_root_lends_context_and_claims_nothing),
+        cmocka_unit_test(usage_is_summed_over_devices_and_over_a_workloads_cgroups),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -51,8 +51,13 @@ def prepare(tmp_path, cgroups, host_root):
     serial = itertools.count()
 
     def make(**settings):
-        options = {"CgroupRoot": cgroups.root, "Events": SOFTWARE_EVENTS, "ReportTotals": True, "HostRoot": host_root,
-                   "EnergySource": "Auto" if "SysfsRoot" in settings else "None"}
+        options = {
+            "CgroupRoot": cgroups.root,
+            "Events": SOFTWARE_EVENTS,
+            "ReportTotals": True,
+            "HostRoot": host_root,
+            "EnergySource": "Auto" if "SysfsRoot" in settings else "None",
+        }
         options.update({key: settings.pop(key) for key in list(settings) if key[0].isupper()})
         options = {key: value for key, value in options.items() if value is not None}
         daemons.append(Collectd(tmp_path / f"collectd{next(serial)}", options, **settings))
@@ -66,9 +71,11 @@ def prepare(tmp_path, cgroups, host_root):
 @pytest.fixture
 def collectd(prepare):
     """The same, running."""
+
     def start(**settings):
         daemon = prepare(**settings).start()
         if settings.get("Engine") == "BPF":
             assert daemon.last["self/plugin/count-engine_bpf"] == 1, daemon.log
         return daemon
+
     return start

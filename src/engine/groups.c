@@ -78,18 +78,25 @@ static void read_cpu(struct groups *groups, const struct pj_counted *counted, in
 {
     const struct pj_engine_sink *sink = &groups->state->options.sink;
     struct pj_group **group = on_cpu(groups, counted, cpu);
+    uint64_t clock_ns = 0;
 
     if (!group[0] || !pj_group_may_have_run(group[0]))
         return;
 
     for (size_t i = 0; i < groups->stride && group[i]; i++) {
+        const struct pj_group_spec *spec = pj_group_spec(group[i]);
         struct pj_delta delta;
 
-        if (pj_group_read(group[i], &delta) < 0)
+        /* What is not read now is read next time. */
+        if (pj_group_read(group[i], &delta) < 0) {
             groups->state->samples_dropped++;
-        else if (delta.enabled_ns > 0)
-            sink->credit(sink->context, counted->subtree.owner, cpu, pj_group_spec(group[i]),
-                         &delta);
+            return;
+        }
+        if (spec->keeps_time)
+            clock_ns = delta.counts[spec->clock];
+        pj_delta_mend_times(&delta, clock_ns);
+        if (delta.enabled_ns > 0)
+            sink->credit(sink->context, counted->subtree.owner, cpu, spec, &delta);
     }
 }
 

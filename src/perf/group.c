@@ -1,9 +1,12 @@
 #include "perf/group.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 
 struct counter {
@@ -14,7 +17,7 @@ struct counter {
 struct pj_group {
     const struct perf_event_mmap_page *page;
     uint32_t sequence; /* the page's, at the last read */
-    bool advanced;     /* the last read found that time had passed */
+    bool advanced;     /* the last read found something new */
 
     const struct pj_group_spec *spec;
     struct pj_files *files;
@@ -204,12 +207,32 @@ int pj_group_read(struct pj_group *group, struct pj_delta *out)
     out->broken = record.count != group->n_open;
     out->enabled_ns = advance(&group->enabled_ns, record.enabled_ns);
     out->running_ns = advance(&group->running_ns, record.running_ns);
-    for (size_t i = 0; i < group->n_open; i++)
-        out->counts[i] = advance(&group->counters[i].last, record.values[i]);
-
     group->sequence = sequence;
     group->advanced = out->enabled_ns > 0;
+    for (size_t i = 0; i < group->n_open; i++) {
+        out->counts[i] = advance(&group->counters[i].last, record.values[i]);
+        group->advanced |= out->counts[i] > 0;
+    }
     return 0;
+}
+
+void pj_delta_mend_times(struct pj_delta *delta, uint64_t clock_ns)
+{
+    uint64_t longer_ns = MAX(delta->enabled_ns, clock_ns);
+    uint64_t gap_ns = longer_ns - MIN(delta->enabled_ns, clock_ns);
+
+    /* The two always differ a little: they start and stop at different points of a switch. */
+    if (gap_ns <= longer_ns / 4 + PJ_MILLISECOND)
+        return;
+
+    /* The error is in the time running too, if the group had a counter at that moment. */
+    if (delta->enabled_ns < clock_ns)
+        delta->running_ns += gap_ns;
+    else if (delta->running_ns >= gap_ns)
+        delta->running_ns -= gap_ns;
+
+    delta->enabled_ns = clock_ns;
+    delta->running_ns = MIN(delta->running_ns, clock_ns);
 }
 
 const struct pj_group_spec *pj_group_spec(const struct pj_group *group)

@@ -22,6 +22,7 @@ struct pj_group_spec {
     struct pj_member members[PJ_MAX_EVENTS]; /* the leader first */
     size_t layout;                           /* which of the plan's layouts it belongs to */
     bool keeps_time;                         /* its time enabled is the target's CPU time */
+    size_t clock;                            /* if so, the member that is cpu-clock */
 };
 
 struct pj_target {
@@ -64,6 +65,11 @@ int pj_group_read(struct pj_group *group, struct pj_delta *out);
 
 const struct pj_group_spec *pj_group_spec(const struct pj_group *group);
 int pj_group_fd(const struct pj_group *group, size_t member);
+
+/* On some kernels, a cgroup that is running when a CPU gets its first cgroup event has its clock
+ * stand still until it is switched out, and then leap by as much as the uptime. Counts are not
+ * affected. Given what cpu-clock counted in the same period, this mends the times. */
+void pj_delta_mend_times(struct pj_delta *delta, uint64_t clock_ns);
 
 /* Maps the leader's page, after which pj_group_may_have_run() can say no. The leader must be one
  * of the kernel's software events: other drivers need not update the page. */

@@ -202,25 +202,47 @@ int pj_plan_add_line(struct pj_plan *plan, const struct pj_plan_options *options
 
 static bool can_keep_time(const struct pj_group_spec *spec)
 {
-    return spec->members[0].code.type == PERF_TYPE_SOFTWARE && !spec->members[0].code.hardware;
+    const struct pj_code *leader = &spec->members[0].code;
+
+    return leader->type == PERF_TYPE_SOFTWARE && !leader->hardware && spec->count < PJ_MAX_EVENTS;
+}
+
+static bool is_clock(const struct pj_code *code)
+{
+    return code->type == PERF_TYPE_SOFTWARE && code->config[0] == PERF_COUNT_SW_CPU_CLOCK;
+}
+
+static int add_clock(struct pj_plan *plan, struct pj_layout *layout)
+{
+    size_t found = 0;
+
+    while (found < layout->n_groups && !can_keep_time(&layout->groups[found]))
+        found++;
+    if (found == layout->n_groups && add_group(plan, layout, &(struct pj_group_spec){0}) < 0)
+        return -ENOMEM;
+
+    struct pj_group_spec spec = layout->groups[found];
+    while (spec.clock < spec.count && !is_clock(&spec.members[spec.clock].code))
+        spec.clock++;
+    if (spec.clock == spec.count) {
+        spec.members[spec.count++] = (struct pj_member){
+            .code = {.type = PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_CPU_CLOCK}},
+            .event = PJ_NO_EVENT,
+        };
+        layout->n_files++;
+    }
+
+    spec.keeps_time = true;
+    memmove(&layout->groups[1], &layout->groups[0], found * sizeof spec);
+    layout->groups[0] = spec;
+    return 0;
 }
 
 int pj_plan_add_clock(struct pj_plan *plan)
 {
     for (size_t i = 0; i < plan->n_layouts; i++) {
-        struct pj_layout *layout = &plan->layouts[i];
-        struct pj_group_spec clock = pj_group_dummy(1);
-        size_t found = 0;
-
-        while (found < layout->n_groups && !can_keep_time(&layout->groups[found]))
-            found++;
-        if (found == layout->n_groups && add_group(plan, layout, &clock) < 0)
+        if (add_clock(plan, &plan->layouts[i]) < 0)
             return -ENOMEM;
-
-        clock = layout->groups[found];
-        clock.keeps_time = true;
-        memmove(&layout->groups[1], &layout->groups[0], found * sizeof clock);
-        layout->groups[0] = clock;
     }
     return 0;
 }

@@ -61,8 +61,8 @@ void pj_plan_free(struct pj_plan *plan);
 int pj_plan_add_line(struct pj_plan *plan, const struct pj_plan_options *options,
                      const struct pj_strings *events);
 
-/* Ends a plan for cgroups or threads: the first group of each layout now keeps time, and is led
- * by a software event, so that it runs whenever its target does. Returns 0 or -ENOMEM. */
+/* Ends a plan for cgroups or threads: the first group of each layout now keeps time. It holds
+ * cpu-clock and no hardware event, so it runs whenever its target does. Returns 0 or -ENOMEM. */
 int pj_plan_add_clock(struct pj_plan *plan);
 
 /* The layout for a CPU's type of core, or NULL. */

@@ -20,7 +20,14 @@ CPU_OF = {"waits": 0, "computes": 1, "streams": 0, "mixes": 1}
 def mixed(directory):
     with open(directory / "mixed/node.csv") as file:
         for row in csv.DictReader(file):
-            yield (3, float(row["bpf_cpu_time_us"]) / 1e3, row["cpu_cycles"], row["cpu_instructions"], row["cache_miss"], row["package_power"])
+            yield (
+                3,
+                float(row["bpf_cpu_time_us"]) / 1e3,
+                row["cpu_cycles"],
+                row["cpu_instructions"],
+                row["cache_miss"],
+                row["package_power"],
+            )
 
 
 def coremark(directory):
@@ -30,7 +37,10 @@ def coremark(directory):
             joules[int(row["unix_time"])] += float(row["package_joules"])
     with open(directory / "coremark/containers.csv") as file:
         for row in csv.DictReader(file):
-            now = [float(row["bpf_cpu_time"]) / 1e3, *(float(row[key]) for key in ("cycles", "instructions", "cache_misses"))]
+            now = [
+                float(row["bpf_cpu_time"]) / 1e3,
+                *(float(row[key]) for key in ("cycles", "instructions", "cache_misses")),
+            ]
             for i, before in enumerate(last.get(row["container_id"], now)):
                 work[int(row["unix_time"])][i] += max(0, now[i] - before)
             last[row["container_id"]] = now
@@ -47,16 +57,25 @@ def report_traces(directory):
         print(f"| {rows.__name__} | {subprocess.check_output([TOOL, TRACE_CPUS], input=text, text=True).strip()} |")
 
 
-def measure_in_lab(guest, attribution, n_sweeps=60, interval=0.5):
-    """Returns the true watts of each cgroup for one CPU, and what the attribution makes of them."""
+def measure_in_lab(guest, n_sweeps=60, interval=0.5, **options):
+    """Returns the true watts of each cgroup for one CPU, and what the plugin makes of them."""
+
     def load(seconds, duties):
-        guest.run(*(guest.task(name, "spin", seconds, duty, kind=KINDS[name], cpu=CPU_OF[name]) for name, duty in duties.items()))
+        guest.run(
+            *(
+                guest.task(name, "spin", seconds, duty, kind=KINDS[name], cpu=CPU_OF[name])
+                for name, duty in duties.items()
+            )
+        )
 
     guest.make(*KINDS)
-    daemon = guest.collectd(Attribution=attribution, interval=interval)
+    daemon = guest.collectd(interval=interval, **options)
     dice = random.Random(1)
     while len(daemon.sweeps) < n_sweeps:
-        load(2 * interval, {name: round(dice.uniform(0.1, 0.9), 2) for name in dice.sample(list(KINDS), dice.randint(1, 3))})
+        load(
+            2 * interval,
+            {name: round(dice.uniform(0.1, 0.9), 2) for name in dice.sample(list(KINDS), dice.randint(1, 3))},
+        )
 
     before = daemon.wait()
     truth = guest.truth()
@@ -77,14 +96,18 @@ def report_lab():
     guest, found = Guest("6.1", smp="2"), {}
     try:
         for method in ("Model", "Cycles", "CpuTime"):
-            truth, found[method] = measure_in_lab(guest, method)
+            truth, found[method] = measure_in_lab(guest, Attribution=method)
             guest.tidy()
     finally:
         guest.close()
 
     print("\n| In the lab | Truth | " + " | ".join(found) + " |\n|---|---|---|---|---|")
     for name, watts in truth.items():
-        print(f"| {name} | {watts:.1f} W | " + " | ".join(f"{f[name]:.1f} W ({f[name] / watts - 1:+.1%})" for f in found.values()) + " |")
+        print(
+            f"| {name} | {watts:.1f} W | "
+            + " | ".join(f"{f[name]:.1f} W ({f[name] / watts - 1:+.1%})" for f in found.values())
+            + " |"
+        )
 
 
 if __name__ == "__main__":

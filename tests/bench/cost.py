@@ -28,6 +28,7 @@ ACTIVITY = {"idle": None, "10%": 10, "all": 1}
 
 class Carbon(socketserver.ThreadingTCPServer):
     """Takes write_graphite's lines, and keeps only the sweeps' durations."""
+
     daemon_threads = True
 
     class Handler(socketserver.BaseRequestHandler):
@@ -44,7 +45,14 @@ class Carbon(socketserver.ThreadingTCPServer):
 
 def cpu_outside_writers(pid):
     tasks = Path(f"/proc/{pid}/task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks if not (task / "comm").read_text().startswith("writer")) / 1e9
+    return (
+        sum(
+            int((task / "schedstat").read_text().split()[0])
+            for task in tasks
+            if not (task / "comm").read_text().startswith("writer")
+        )
+        / 1e9
+    )
 
 
 def watch(pid):
@@ -54,9 +62,11 @@ def watch(pid):
     for second in range(1, SECONDS + 1):
         time.sleep(max(0, began + second - time.monotonic()))
         samples.append(cpu_outside_writers(pid))
-    return {"cpu": statistics.median(b - a for a, b in zip(samples, samples[1:])),
-            "rss": int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024,
-            "files": len(os.listdir(f"/proc/{pid}/fd"))}
+    return {
+        "cpu": statistics.median(b - a for a, b in zip(samples, samples[1:])),
+        "rss": int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024,
+        "files": len(os.listdir(f"/proc/{pid}/fd")),
+    }
 
 
 class Bench:
@@ -67,11 +77,27 @@ class Bench:
         self.groups_fit = size * len(EVENTS) * os.cpu_count() + 1100 < resource.getrlimit(resource.RLIMIT_NOFILE)[1]
 
     def start_collectd(self, engine, env=None, **options):
-        options = {"CgroupRoot": self.cgroups.root, "Events": EVENTS, "Engine": engine, "ReportMemory": False, "EnergySource": "None", **options}
-        daemon = Collectd(self.directory, options, interval=1, writers=self.carbon.writer, env=env,
-                          prefix=["prlimit", "--nofile=1024"] if engine == "BPF" else [])
+        options = {
+            "CgroupRoot": self.cgroups.root,
+            "Events": EVENTS,
+            "Engine": engine,
+            "ReportMemory": False,
+            "EnergySource": "None",
+            **options,
+        }
+        daemon = Collectd(
+            self.directory,
+            options,
+            interval=1,
+            writers=self.carbon.writer,
+            env=env,
+            prefix=["prlimit", "--nofile=1024"] if engine == "BPF" else [],
+        )
         if engine == "floor":
-            daemon.config.write_text(daemon.config.read_text().split(f'PluginDir "{BUILD}')[0] + f'PluginDir "{BUILD}/tests/bench/.libs"\nLoadPlugin floor\n')
+            daemon.config.write_text(
+                daemon.config.read_text().split(f'PluginDir "{BUILD}')[0]
+                + f'PluginDir "{BUILD}/tests/bench/.libs"\nLoadPlugin floor\n'
+            )
         began = time.monotonic()
         daemon.launch("-f")
         wait_for(lambda: "entering read-loop" in daemon.log, lambda: daemon.log, step=0.005)
@@ -84,11 +110,16 @@ class Bench:
         self.carbon.sweeps = []
         figures = {**watch(daemon.pid), "startup": daemon.startup}
         daemon.stop()
-        return {**figures, "collection": statistics.median(self.carbon.sweeps[1:])} if self.carbon.sweeps[1:] else figures
+        return (
+            {**figures, "collection": statistics.median(self.carbon.sweeps[1:])} if self.carbon.sweeps[1:] else figures
+        )
 
     def perf_stat(self):
         names = ",".join(f"{self.cgroups.root.name}/c{i}" for i in range(self.size))
-        process = subprocess.Popen(["perf", "stat", "-a", "-I", "1000", "-e", "{" + ",".join(EVENTS) + "}", "--for-each-cgroup", names], stderr=subprocess.PIPE)
+        process = subprocess.Popen(
+            ["perf", "stat", "-a", "-I", "1000", "-e", "{" + ",".join(EVENTS) + "}", "--for-each-cgroup", names],
+            stderr=subprocess.PIPE,
+        )
         process.stderr.readline()
         threading.Thread(target=process.stderr.read).start()
         figures = watch(process.pid)
@@ -106,9 +137,14 @@ class Bench:
         return {"cpu": cost, "collection": cost}
 
     def contenders(self):
-        found = {"dispatch alone": lambda: self.plugin("floor", env={"FLOOR_CGROUPS": self.size}), "BPF": lambda: self.plugin("BPF")}
+        found = {
+            "dispatch alone": lambda: self.plugin("floor", env={"FLOOR_CGROUPS": self.size}),
+            "BPF": lambda: self.plugin("BPF"),
+        }
         if self.groups_fit:
-            found.update({"Groups": lambda: self.plugin("Groups"), "perf stat": self.perf_stat, "read loop": self.read_loop})
+            found.update(
+                {"Groups": lambda: self.plugin("Groups"), "perf stat": self.perf_stat, "read loop": self.read_loop}
+            )
         return found
 
     def run(self, step):
@@ -120,7 +156,10 @@ class Bench:
                 for figure, value in measure().items():
                     samples[name][figure].append(value)
         self.cgroups.stop()
-        return {name: {figure: statistics.median(values) for figure, values in figures.items()} for name, figures in samples.items()}
+        return {
+            name: {figure: statistics.median(values) for figure, values in figures.items()}
+            for name, figures in samples.items()
+        }
 
     def switch_costs(self):
         def switch():
@@ -144,9 +183,14 @@ class Bench:
         for i in range(self.size):
             runtimes.docker(host, runtimes.container_id(str(i)), f"c{i}", {f"label{n}": "x" * 100 for n in range(40)})
             named.make(f"docker-{runtimes.container_id(str(i))}.scope")
-        runs = [(self.plugin("Groups"), self.plugin("Groups", CgroupRoot=named.root, HostRoot=host)) for _ in range(ROUNDS)]
+        runs = [
+            (self.plugin("Groups"), self.plugin("Groups", CgroupRoot=named.root, HostRoot=host)) for _ in range(ROUNDS)
+        ]
         named.close()
-        return {figure: statistics.median(after[figure] - before[figure] for before, after in runs) for figure in ("startup", "collection")}
+        return {
+            figure: statistics.median(after[figure] - before[figure] for before, after in runs)
+            for figure in ("startup", "collection")
+        }
 
 
 def print_rows(size, activity, results):
@@ -154,16 +198,25 @@ def print_rows(size, activity, results):
         if figure not in figures:
             return ""
         against = results.get(yardstick, {}).get(figure)
-        return f"{figures[figure] * scale:.{2 if unit.endswith('s') else 0}f}{unit}" + (f" ({figures[figure] / against:.2f})" if against else "")
+        return f"{figures[figure] * scale:.{2 if unit.endswith('s') else 0}f}{unit}" + (
+            f" ({figures[figure] / against:.2f})" if against else ""
+        )
 
     for name, figures in results.items():
-        print(f"| {size} | {activity} | {name} | {cell(figures, 'cpu', 1e3, ' ms', 'perf stat')} | {cell(figures, 'collection', 1e3, ' ms', 'read loop')} | "
-              f"{cell(figures, 'rss', 1, ' MB', 'perf stat')} | {cell(figures, 'files', 1, '')} | {cell(figures, 'startup', 1, ' s')} |", flush=True)
+        print(
+            f"| {size} | {activity} | {name} | {cell(figures, 'cpu', 1e3, ' ms', 'perf stat')} | {cell(figures, 'collection', 1e3, ' ms', 'read loop')} | "
+            f"{cell(figures, 'rss', 1, ' MB', 'perf stat')} | {cell(figures, 'files', 1, '')} | {cell(figures, 'startup', 1, ' s')} |",
+            flush=True,
+        )
 
 
 def main(sizes):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    print("| Cgroups | Active | Who | CPU (over perf stat's) | Collection (over the read loop's) | Memory | Descriptors | Start-up |\n" + "|---" * 8 + "|")
+    print(
+        "| Cgroups | Active | Who | CPU (over perf stat's) | Collection (over the read loop's) | Memory | Descriptors | Start-up |\n"
+        + "|---" * 8
+        + "|"
+    )
     notes = []
     for size in sizes:
         with tempfile.TemporaryDirectory() as directory:
@@ -174,9 +227,16 @@ def main(sizes):
                 if size == 1000:
                     costs, naming = bench.switch_costs(), bench.naming_cost()
                     added = {name: cost - costs["nothing"] for name, cost in costs.items() if name != "nothing"}
-                    notes.append(f"A switch between cgroups takes {costs['nothing'] * 1e6:.2f} us. Added by " + ", ".join(
-                        f"{name}: {cost * 1e6:.2f} us ({cost / added['bare groups']:.2f})" for name, cost in added.items()))
-                    notes.append(f"Naming {size} containers adds {naming['startup']:.2f} s to start-up and {naming['collection'] * 1e3:.2f} ms to a sweep")
+                    notes.append(
+                        f"A switch between cgroups takes {costs['nothing'] * 1e6:.2f} us. Added by "
+                        + ", ".join(
+                            f"{name}: {cost * 1e6:.2f} us ({cost / added['bare groups']:.2f})"
+                            for name, cost in added.items()
+                        )
+                    )
+                    notes.append(
+                        f"Naming {size} containers adds {naming['startup']:.2f} s to start-up and {naming['collection'] * 1e3:.2f} ms to a sweep"
+                    )
             finally:
                 bench.cgroups.close()
     print("", *notes, sep="\n")

@@ -46,13 +46,16 @@ def test_the_top_of_the_hierarchy_is_not_charged_for_idle_time(collectd, cgroups
     assert 0.3 < min(daemon.series("cgroup/root/gauge-cpus")[1:]) < os.cpu_count() - 0.5
 
 
-@pytest.mark.parametrize("options, names", [
-    ({"Cgroup": "service_web"}, {"service_web"}),
-    ({"Cgroup": ["x/one", "/x/two"]}, {"x_one", "x_two"}),
-    ({"Cgroup": "/^x/t/"}, {"x_two"}),
-    ({"Cgroup": "/^service_/", "IgnoreSelected": True}, {"x_one", "x_two"}),
-    ({"IgnoreSelected": True}, {"service_web", "x_one", "x_two"}),
-])
+@pytest.mark.parametrize(
+    "options, names",
+    [
+        ({"Cgroup": "service_web"}, {"service_web"}),
+        ({"Cgroup": ["x/one", "/x/two"]}, {"x_one", "x_two"}),
+        ({"Cgroup": "/^x/t/"}, {"x_two"}),
+        ({"Cgroup": "/^service_/", "IgnoreSelected": True}, {"x_one", "x_two"}),
+        ({"IgnoreSelected": True}, {"service_web", "x_one", "x_two"}),
+    ],
+)
 def test_selection_goes_by_series_name_or_path(collectd, cgroups, options, names):
     cgroups.make("web.service", "x/one", "x/two")
     sweep = collectd(**options).last
@@ -180,7 +183,9 @@ def test_counters_stay_above_what_select_can_take_and_raise_the_limit_no_further
 def test_after_an_inotify_overflow_the_tree_is_scanned_again(collectd, cgroups):
     daemon = collectd()
     os.kill(daemon.pid, signal.SIGSTOP)
-    cgroups.run(None, "churn", cgroups.root, int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) // 2 + 1, 0)
+    cgroups.run(
+        None, "churn", cgroups.root, int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) // 2 + 1, 0
+    )
     cgroups.make("after")
     os.kill(daemon.pid, signal.SIGCONT)
 

@@ -43,19 +43,22 @@ def shop(cgroups, host_root):
     return ["--cgroup-root", str(cgroups.root), "--host-root", str(host_root)]
 
 
-@pytest.mark.parametrize("words, message", [
-    ([], "Usage:"),
-    (["chek"], "Did you mean check?"),
-    (["top", "--max-file", "3"], "Did you mean --max-files?"),
-    (["top", "--count"], "--count needs a value"),
-    (["top", "--count", "0"], "whole number from 1"),
-    (["top", "--sort", "size"], "cpus, ipc"),
-    (["check", "--depth=x"], "whole number from 0 to 32"),
-    (["check", "--energy-source", "estimate"], "IdleWatts and BusyWatts"),
-    (["check", "extra"], 'unexpected argument "extra"'),
-    (["stat"], "give a command, --pid or --cgroup"),
-    (["stat", "--pid", "1", "--cgroup", "/x"], "not both"),
-])
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        ([], "Usage:"),
+        (["chek"], "Did you mean check?"),
+        (["top", "--max-file", "3"], "Did you mean --max-files?"),
+        (["top", "--count"], "--count needs a value"),
+        (["top", "--count", "0"], "whole number from 1"),
+        (["top", "--sort", "size"], "cpus, ipc"),
+        (["check", "--depth=x"], "whole number from 0 to 32"),
+        (["check", "--energy-source", "estimate"], "IdleWatts and BusyWatts"),
+        (["check", "extra"], 'unexpected argument "extra"'),
+        (["stat"], "give a command, --pid or --cgroup"),
+        (["stat", "--pid", "1", "--cgroup", "/x"], "not both"),
+    ],
+)
 def test_a_usage_error_exits_2_and_says_what_would_be_right(words, message):
     result = perfjoule(*words)
     assert (result.returncode, result.stdout) == (2, "") and message in result.stderr
@@ -80,14 +83,17 @@ def test_check_ends_with_a_config_that_works(prepare, shop):
 def test_check_without_root_gives_the_remedy_and_still_finds_workloads(shop, unprivileged):
     result = perfjoule("check", "--json", *shop, **unprivileged)
     check = json.loads(result.stdout)
-    problem, = [finding for finding in check["findings"] if finding["status"] == "error"]
+    (problem,) = [finding for finding in check["findings"] if finding["status"] == "error"]
     assert (result.returncode, check["can_count"], check["workloads"]) == (1, False, 3) and "CAP_" in problem["text"]
 
 
 def test_check_says_which_engine_auto_would_take(cgroups):
     cgroups.make(*map(str, range(50)))
     assert "with the groups engine" in perfjoule("check", "--cgroup-root", cgroups.root).stdout
-    assert "with the BPF engine" in perfjoule("check", "--cgroup-root", cgroups.root, "--max-files", 60 + 8 * os.cpu_count()).stdout
+    assert (
+        "with the BPF engine"
+        in perfjoule("check", "--cgroup-root", cgroups.root, "--max-files", 60 + 8 * os.cpu_count()).stdout
+    )
 
 
 def test_every_event_that_is_listed_can_be_counted(cgroups):
@@ -96,18 +102,35 @@ def test_every_event_that_is_listed_can_be_counted(cgroups):
     assert by_name["mine"]["resolves_to"] == by_name["page-faults"]["resolves_to"]
     assert by_name["cycles"]["available"] or by_name["cycles"]["reason"]
 
-    names = [event["name"] for event in events if event["available"] and event["origin"] in ("generic", "sysfs") and event["option"] == "Events"]
+    names = [
+        event["name"]
+        for event in events
+        if event["available"] and event["origin"] in ("generic", "sysfs") and event["option"] == "Events"
+    ]
     assert len(stat("--events", ",".join(names[:30]), "true")["events"]) == len(names[:30])
     assert re.findall(r"^\S+", perfjoule("events", "*-CLOCK").stdout, re.M) == ["EVENT", "cpu-clock", "task-clock"]
 
 
 def test_cgroups_gives_the_plugins_names_and_the_reason_for_each_that_is_left_out(collectd, cgroups, shop):
     cgroups.make("cron.service/inner", "a.b", "a_b", "unwanted", "parent/leaf")
-    listed = {entry["path"]: entry for entry in json.loads(perfjoule("cgroups", "--json", *shop, "--cgroup", "unwanted", "--ignore-selected").stdout)["cgroups"]}
+    listed = {
+        entry["path"]: entry
+        for entry in json.loads(
+            perfjoule("cgroups", "--json", *shop, "--cgroup", "unwanted", "--ignore-selected").stdout
+        )["cgroups"]
+    }
 
-    assert {entry["series"] for entry in listed.values()} - {None} == collectd(Cgroup="unwanted", IgnoreSelected=True).last.names()
+    assert {entry["series"] for entry in listed.values()} - {None} == collectd(
+        Cgroup="unwanted", IgnoreSelected=True
+    ).last.names()
     assert listed["/" + pod_cgroup("api-0", container_id("app"))]["pod"] == "shop_api-0"
-    for path, words in [("/", "root"), ("/kubepods.slice", "slice"), ("/cron.service/inner", "part of"), ("/unwanted", "IgnoreSelected"), ("/parent", "no processes")]:
+    for path, words in [
+        ("/", "root"),
+        ("/kubepods.slice", "slice"),
+        ("/cron.service/inner", "part of"),
+        ("/unwanted", "IgnoreSelected"),
+        ("/parent", "no processes"),
+    ]:
         assert words in listed[path]["reason"]
 
 
@@ -121,18 +144,26 @@ def test_no_name_can_break_the_json_or_reach_the_terminal(cgroups):
 
 def test_top_prints_plain_tables_without_the_columns_that_the_host_lacks(cgroups, shop):
     cgroups.start("cron.service", "spin", 30)
-    tables = perfjoule("top", *shop, *ESTIMATE, "--events=cs", "--count=2", "--interval=0.3").stdout.strip().split("\n\n")
+    tables = (
+        perfjoule("top", *shop, *ESTIMATE, "--events=cs", "--count=2", "--interval=0.3").stdout.strip().split("\n\n")
+    )
     socket, heading, first = tables[1].splitlines()[:3]
 
-    assert len(tables) == 2 and re.fullmatch(r"Socket 0: ~[\d.]+ W \(estimated\) = 10.0 idle \+ [\d.]+ cgroups \+ [\d.]+ other", socket)
-    assert heading.split() == ["CPUS", "~WATTS", "WORKLOAD"] and first.endswith("service_cron") and float(first.split()[0]) > 0.3
+    assert len(tables) == 2 and re.fullmatch(
+        r"Socket 0: ~[\d.]+ W \(estimated\) = 10.0 idle \+ [\d.]+ cgroups \+ [\d.]+ other", socket
+    )
+    assert (
+        heading.split() == ["CPUS", "~WATTS", "WORKLOAD"]
+        and first.endswith("service_cron")
+        and float(first.split()[0]) > 0.3
+    )
 
 
 def test_top_sums_a_pods_counters(cgroups, shop):
     for container in ("app", "proxy"):
         cgroups.start(pod_cgroup("api-0", container_id(container)), "spin", 30, 0.3)
     stand_ins = [f"--define-event={name},cpu-clock" for name in ("cycles", "instructions", "cache-misses")]
-    pod, = json.loads(perfjoule("top", *shop, *stand_ins, "--group=pod", "--count=1", "--json").stdout)["workloads"]
+    (pod,) = json.loads(perfjoule("top", *shop, *stand_ins, "--group=pod", "--count=1", "--json").stdout)["workloads"]
     assert pod["name"] == "shop_api-0" and pod["ipc"] == pytest.approx(1, rel=0.01)
     assert pod["misses_per_second"] == pytest.approx(pod["cpus"] * 1e9, rel=0.01)
 
@@ -149,7 +180,11 @@ class Terminal:
         self("send-keys", *keys)
 
     def shows(self, pattern, *flags):
-        return wait_for(lambda: re.search(pattern, self("capture-pane", "-p", *flags), re.S), lambda: f"{pattern} in\n{self('capture-pane', '-p')}", 15)
+        return wait_for(
+            lambda: re.search(pattern, self("capture-pane", "-p", *flags), re.S),
+            lambda: f"{pattern} in\n{self('capture-pane', '-p')}",
+            15,
+        )
 
 
 @pytest.fixture
@@ -162,7 +197,10 @@ def terminal(tmp_path):
 @pytest.mark.parametrize("ending", ["q", "C-c"])
 def test_top_sorts_filters_groups_follows_a_resize_and_restores_the_terminal(terminal, cgroups, shop, tmp_path, ending):
     cgroups.start("cron.service", "spin", 60, 0.5)
-    terminal.type(f"clear; stty -g > {tmp_path}/before; {COMMAND} top {' '.join(shop + ESTIMATE)}; echo status $?; stty -g > {tmp_path}/after", "Enter")
+    terminal.type(
+        f"clear; stty -g > {tmp_path}/before; {COMMAND} top {' '.join(shop + ESTIMATE)}; echo status $?; stty -g > {tmp_path}/after",
+        "Enter",
+    )
     terminal.shows(r"Socket 0.*~WATTS  WORKLOAD\n[^\n]*service_cron\n.*_app.*\[w watts\]")
     terminal.type("n")
     terminal.shows(r"_app.*_proxy.*service_cron.*\[n name\]")
@@ -188,14 +226,18 @@ def test_colour_is_for_terminals_without_no_color(terminal):
 
 
 def perf_stat(*command):
-    output = subprocess.run(["perf", "stat", "-x,", "-e", "page-faults,task-clock", *map(str, command)], capture_output=True, text=True).stderr
+    output = subprocess.run(
+        ["perf", "stat", "-x,", "-e", "page-faults,task-clock", *map(str, command)], capture_output=True, text=True
+    ).stderr
     return {name: float(value) for value, name in re.findall(r"^([\d.]+),\w*,([\w-]+)", output, re.M)}
 
 
 def test_stat_agrees_with_perf_stat_on_threads_and_children(tmp_path):
     """Both watch one run, so they differ only by perf's counting perfjoule itself."""
     script = f"{WORKLOAD} faults 100000 & {WORKLOAD} threads 3 0.4; wait"
-    expected = perf_stat(COMMAND, "stat", "--json", "--output", tmp_path / "result", "--events", "page-faults", "--", "sh", "-c", script)
+    expected = perf_stat(
+        COMMAND, "stat", "--json", "--output", tmp_path / "result", "--events", "page-faults", "--", "sh", "-c", script
+    )
     found = json.loads((tmp_path / "result").read_text())
 
     assert found["events"]["page-faults"] == pytest.approx(expected["page-faults"], rel=0.03)
@@ -204,7 +246,8 @@ def test_stat_agrees_with_perf_stat_on_threads_and_children(tmp_path):
 
 def test_stat_counts_from_exec():
     assert stat("--events=page-faults", WORKLOAD, "faults", 1000)["events"]["page-faults"] == pytest.approx(
-        perf_stat(WORKLOAD, "faults", 1000)["page-faults"], rel=0.02)
+        perf_stat(WORKLOAD, "faults", 1000)["page-faults"], rel=0.02
+    )
 
 
 def test_stat_follows_a_running_process_and_a_cgroup_to_their_end(cgroups):
@@ -222,11 +265,12 @@ def test_stat_follows_a_running_process_and_a_cgroup_to_their_end(cgroups):
 
 def test_stat_gives_the_sockets_energy_and_the_targets_share(cgroups, sysfs):
     sysfs.zone("0", "package-0", 100, wrap=50_000_000)
-    cgroups.start(None, "spin", 30, cpu=0)
-    result = stat("--sysfs-root", sysfs.root, "--idle-watts=40", WORKLOAD, "-c", 1, "spin", 1.5)
+    for cpu in range(1, os.cpu_count()):
+        cgroups.start(None, "spin", 30, cpu=cpu)
+    result = stat("--sysfs-root", sysfs.root, "--idle-watts=40", WORKLOAD, "-c", 0, "spin", 1.5)
 
     assert result["energy_joules"] == pytest.approx({"package": 100 * result["elapsed_seconds"]}, rel=0.05)
-    assert result["share_joules"] == pytest.approx({"package": 30 * result["elapsed_seconds"]}, rel=0.3)
+    assert result["share_joules"] == pytest.approx({"package": 60 / os.cpu_count() * result["cpu_seconds"]}, rel=0.1)
 
 
 def test_stat_repeats_and_gives_mean_and_spread(tmp_path):
@@ -236,14 +280,22 @@ def test_stat_repeats_and_gives_mean_and_spread(tmp_path):
     assert result["stddev"]["events"]["page-faults"] == pytest.approx(10000, rel=0.01)
 
 
-@pytest.mark.parametrize("command, status", [(["sh", "-c", "exit 7"], 7), (["sh", "-c", "kill -9 $$"], 137), (["/no/such"], 127), (["/"], 126)])
+@pytest.mark.parametrize(
+    "command, status",
+    [(["sh", "-c", "exit 7"], 7), (["sh", "-c", "kill -9 $$"], 137), (["/no/such"], 127), (["/"], 126)],
+)
 def test_stat_passes_on_the_exit_status(command, status):
     assert perfjoule("stat", "--", *command).returncode == status
 
 
 def test_signals_reach_the_command_which_inherits_nothing_of_ours():
     script = "trap 'exit 9' TERM; echo $(ulimit -n) $(ls /proc/$$/fd); while :; do sleep 0.05; done"
-    process = subprocess.Popen(["prlimit", "--nofile=1000:", COMMAND, "stat", "sh", "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        ["prlimit", "--nofile=1000:", COMMAND, "stat", "sh", "-c", script],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
     limit, *descriptors = process.stdout.readline().split()
     process.send_signal(signal.SIGTERM)
     assert "seconds elapsed" in process.communicate(timeout=30)[1] and process.returncode == 9
@@ -257,20 +309,26 @@ def test_ones_own_command_needs_no_privilege(unprivileged):
     if paranoid > 2:
         assert result.returncode == 1 and "perf_event_paranoid=2" in result.stderr
     else:
-        assert json.loads(result.stderr)["events"]["page-faults"] > 10 and json.loads(result.stderr)["user_only"] == (paranoid == 2)
+        assert json.loads(result.stderr)["events"]["page-faults"] > 10 and json.loads(result.stderr)["user_only"] == (
+            paranoid == 2
+        )
 
 
 class TestProcessBlock:
     @pytest.fixture
     def daemon(self, collectd, cgroups, tmp_path):
         self.pid_file = tmp_path / "app.pid"
-        return collectd(text=f'<Plugin perfjoule>\nCgroupRoot "{cgroups.root}"\nEvents "cpu-clock"\nReportTotals true\nEnergySource "None"\n'
-                             f'<Process "my.app">\nPidFile "{self.pid_file}"\n</Process>\n</Plugin>')
+        return collectd(
+            text=f'<Plugin perfjoule>\nCgroupRoot "{cgroups.root}"\nEvents "cpu-clock"\nReportTotals true\nEnergySource "None"\n'
+            f'<Process "my.app">\nPidFile "{self.pid_file}"\n</Process>\n</Plugin>'
+        )
 
     def test_it_is_waited_for_and_followed_through_a_restart(self, daemon):
         assert daemon.wait().names("process") == set()
         for run in (1, 2):
-            process = subprocess.Popen(["sh", "-c", f"(read go; {WORKLOAD} threads 2 0.1); true"], stdin=subprocess.PIPE)
+            process = subprocess.Popen(
+                ["sh", "-c", f"(read go; {WORKLOAD} threads 2 0.1); true"], stdin=subprocess.PIPE
+            )
             self.pid_file.write_text(f"{process.pid}\n")
             wait_for(lambda: daemon.messages(f"counting my_app, process {process.pid}"), "it to be found")
             process.communicate(b"\n")

@@ -7,44 +7,50 @@ import pytest
 from harness import BUILD, wait_for
 
 
-@pytest.mark.parametrize("line, named", [
-    ('Event "cycles"', ["unknown option Event", '"cycles"', "Did you mean Events?", "MaxFiles"]),
-    ('Depth "deep"', ["Depth", '"deep"', "whole number from 0 to 32"]),
-    ("Depth -1", ["Depth", '"-1"', "0 to 32"]),
-    ("Depth 1.5", ["Depth", '"1.5"', "whole number"]),
-    ("Depth 1 2", ["Depth", '"1" "2"', "whole number"]),
-    ("MaxCgroups 0", ["MaxCgroups", '"0"', "from 1"]),
-    ("MaxNameLength 128", ["MaxNameLength", '"128"', "16 to 127"]),
-    ('IdleWatts "nan"', ["IdleWatts", '"nan"', "number from 0"]),
-    ('IdleWatts "12,5"', ["IdleWatts", '"12,5"', "number"]),
-    ('UserOnly "perhaps"', ["UserOnly", '"perhaps"', "true or false"]),
-    ('Engine "turbo"', ["Engine", '"turbo"', "Auto|Groups|BPF"]),
-    ('CPUs "3-1"', ["CPUs", '"3-1"', "0-3,8"]),
-    ('CgroupRoot "relative"', ["CgroupRoot", '"relative"', "absolute path"]),
-    ('Cgroup "/(/"', ["Cgroup", '"/(/"', "regex"]),
-    ('Events ""', ["Events", "one or more events"]),
-    ("Events 5", ["Events", '"5"', "one or more events"]),
-    ('DefineEvent "alone"', ["DefineEvent", '"alone"', "events to try"]),
-    ("Interval 5", ["Interval belongs in <LoadPlugin perfjoule>"]),
-    ('<Process "x">\n</Process>', ["PidFile"]),
-    ('<Process "x">\nPid 5\n</Process>', ["unknown option Pid", "PidFile"]),
-])
+@pytest.mark.parametrize(
+    "line, named",
+    [
+        ('Event "cycles"', ["unknown option Event", '"cycles"', "Did you mean Events?", "MaxFiles"]),
+        ('Depth "deep"', ["Depth", '"deep"', "whole number from 0 to 32"]),
+        ("Depth -1", ["Depth", '"-1"', "0 to 32"]),
+        ("Depth 1.5", ["Depth", '"1.5"', "whole number"]),
+        ("Depth 1 2", ["Depth", '"1" "2"', "whole number"]),
+        ("MaxCgroups 0", ["MaxCgroups", '"0"', "from 1"]),
+        ("MaxNameLength 128", ["MaxNameLength", '"128"', "16 to 127"]),
+        ('IdleWatts "nan"', ["IdleWatts", '"nan"', "number from 0"]),
+        ('IdleWatts "12,5"', ["IdleWatts", '"12,5"', "number"]),
+        ('UserOnly "perhaps"', ["UserOnly", '"perhaps"', "true or false"]),
+        ('Engine "turbo"', ["Engine", '"turbo"', "Auto|Groups|BPF"]),
+        ('CPUs "3-1"', ["CPUs", '"3-1"', "0-3,8"]),
+        ('CgroupRoot "relative"', ["CgroupRoot", '"relative"', "absolute path"]),
+        ('Cgroup "/(/"', ["Cgroup", '"/(/"', "regex"]),
+        ('Events ""', ["Events", "one or more events"]),
+        ("Events 5", ["Events", '"5"', "one or more events"]),
+        ('DefineEvent "alone"', ["DefineEvent", '"alone"', "events to try"]),
+        ("Interval 5", ["Interval belongs in <LoadPlugin perfjoule>"]),
+        ('<Process "x">\n</Process>', ["PidFile"]),
+        ('<Process "x">\nPid 5\n</Process>', ["unknown option Pid", "PidFile"]),
+    ],
+)
 def test_a_wrong_option_is_a_config_error_that_says_what_is_allowed(prepare, line, named):
     daemon = prepare(text=f"<Plugin perfjoule>\n{line}\n</Plugin>")
     assert daemon.launch("-f").process.wait(30) != 0
     assert all(words in daemon.log for words in named), daemon.log
 
 
-@pytest.mark.parametrize("options, named", [
-    ({"CgroupRoot": "/tmp"}, ['CgroupRoot "/tmp" is not a cgroup', "/sys/fs/cgroup"]),
-    ({"CgroupRoot": "/no/such/place"}, ["is not a cgroup"]),
-    ({"Events": ("no-such-event", "nopmu/x/")}, ["none of the events", "no-such-event", 'no PMU "nopmu"']),
-    ({"CPUs": "4000"}, ["CPU 4000", "cannot exist"]),
-    ({"EnergySource": "Estimate", "IdleWatts": 5}, ["IdleWatts and BusyWatts"]),
-    ({"IdleWatts": 50, "BusyWatts": 5}, ["BusyWatts 5", "IdleWatts 50"]),
-    ({"SysfsRoot": "/no/sysfs"}, ["/no/sysfs", "SysfsRoot"]),
-    ({"prefix": ["setpriv", "--bounding-set=-all"]}, ["permission denied", "CAP_"]),
-])
+@pytest.mark.parametrize(
+    "options, named",
+    [
+        ({"CgroupRoot": "/tmp"}, ['CgroupRoot "/tmp" is not a cgroup', "/sys/fs/cgroup"]),
+        ({"CgroupRoot": "/no/such/place"}, ["is not a cgroup"]),
+        ({"Events": ("no-such-event", "nopmu/x/")}, ["none of the events", "no-such-event", 'no PMU "nopmu"']),
+        ({"CPUs": "4000"}, ["CPU 4000", "cannot exist"]),
+        ({"EnergySource": "Estimate", "IdleWatts": 5}, ["IdleWatts and BusyWatts"]),
+        ({"IdleWatts": 50, "BusyWatts": 5}, ["BusyWatts 5", "IdleWatts 50"]),
+        ({"SysfsRoot": "/no/sysfs"}, ["/no/sysfs", "SysfsRoot"]),
+        ({"prefix": ["setpriv", "--bounding-set=-all"]}, ["permission denied", "CAP_"]),
+    ],
+)
 def test_when_init_fails_it_gives_cause_and_remedy_and_other_plugins_carry_on(prepare, options, named):
     daemon = prepare(extra="LoadPlugin uptime", **options).launch("-f")
     wait_for(lambda: daemon.output.read_text().count('"plugin":"uptime"') >= 2, "another plugin's values")
@@ -80,14 +86,22 @@ ReportByCpu true
 """
 
 TYPINGS = {
-    "letter case": lambda text: text.replace("Depth", "DEPTH").replace("Estimate", "estimate").replace("cpu-clock", "CPU-Clock"),
+    "letter case": lambda text: text.replace("Depth", "DEPTH")
+    .replace("Estimate", "estimate")
+    .replace("cpu-clock", "CPU-Clock"),
     "CRLF": lambda text: text.replace("\n", "\r\n"),
-    "quoted values": lambda text: text.replace("Depth 1", 'Depth "1"').replace("true", '"Yes"').replace(" 10", ' " 10.0 "'),
+    "quoted values": lambda text: text.replace("Depth 1", 'Depth "1"')
+    .replace("true", '"Yes"')
+    .replace(" 10", ' " 10.0 "'),
     "bare words": lambda text: text.replace('"Estimate"', "Estimate").replace("true", "on").replace('"0-1"', "0 1"),
-    "commas and spaces": lambda text: text.replace('" "page', " , page").replace('faults"', 'faults,"').replace("0-1", "1, 0"),
+    "commas and spaces": lambda text: text.replace('" "page', " , page")
+    .replace('faults"', 'faults,"')
+    .replace("0-1", "1, 0"),
     "slashes": lambda text: text.replace('{root}"', '/{root}//"'),
     "a symlink": lambda text: text.replace("{root}", "{link}"),
-    "several blocks": lambda text: text.replace("IdleWatts", "</Plugin>\n<Plugin perfjoule>\n</Plugin>\n<Plugin perfjoule>\nIdleWatts"),
+    "several blocks": lambda text: text.replace(
+        "IdleWatts", "</Plugin>\n<Plugin perfjoule>\n</Plugin>\n<Plugin perfjoule>\nIdleWatts"
+    ),
     "said twice": lambda text: text + text,
 }
 
@@ -96,7 +110,10 @@ TYPINGS = {
 def test_a_config_as_people_type_it_gives_the_clean_result(collectd, cgroups, tmp_path, typing):
     cgroups.make("a/b")
     (tmp_path / "link").symlink_to(cgroups.root)
-    clean, typed = (collectd(text=text.format(root=cgroups.root, link=tmp_path / "link")) for text in (CLEAN, TYPINGS[typing](CLEAN)))
+    clean, typed = (
+        collectd(text=text.format(root=cgroups.root, link=tmp_path / "link"))
+        for text in (CLEAN, TYPINGS[typing](CLEAN))
+    )
 
     assert typed.last.keys() == clean.last.keys() and typed.messages() == clean.messages()
     assert "cgroup_cpu/a/count-cpu-clock_cpu1" in clean.last
@@ -105,14 +122,24 @@ def test_a_config_as_people_type_it_gives_the_clean_result(collectd, cgroups, tm
 def test_every_spelling_of_an_event_counts_the_same(collectd, cgroups, sysfs):
     sysfs.pmu("soft_1", **{"events/flt": "event=0x2", "events/open": "event=?"})
     spellings = {
-        "page-faults": "page-faults", "faults:u": "faults_u", "software/config=2/": "software_config_2",
-        "1/config=0x2,name=by_number/": "by_number", "soft_1/flt/": "soft_1_flt", "soft/event=2,name=terms/u": "terms",
-        "flt": "flt", "soft_1/open,event=2,name=filled/": "filled", "PERF_COUNT_SW_PAGE_FAULTS": "PERF_COUNT_SW_PAGE_FAULTS",
-        "perf::PAGE-FAULTS": "perf__PAGE-FAULTS", "mine": "mine",
+        "page-faults": "page-faults",
+        "faults:u": "faults_u",
+        "software/config=2/": "software_config_2",
+        "1/config=0x2,name=by_number/": "by_number",
+        "soft_1/flt/": "soft_1_flt",
+        "soft/event=2,name=terms/u": "terms",
+        "flt": "flt",
+        "soft_1/open,event=2,name=filled/": "filled",
+        "PERF_COUNT_SW_PAGE_FAULTS": "PERF_COUNT_SW_PAGE_FAULTS",
+        "perf::PAGE-FAULTS": "perf__PAGE-FAULTS",
+        "mine": "mine",
     }
     cgroups.make("a")
-    daemon = collectd(SysfsRoot=sysfs.root, Events=[",".join(spellings), "page-faults:k"],
-                      DefineEvent=("mine", "no-such-event", "nopmu/x/", "page-faults", "cpu-clock"))
+    daemon = collectd(
+        SysfsRoot=sysfs.root,
+        Events=[",".join(spellings), "page-faults:k"],
+        DefineEvent=("mine", "no-such-event", "nopmu/x/", "page-faults", "cpu-clock"),
+    )
     cgroups.run("a", "faults", 20000)
 
     sweep = daemon.settle()
@@ -133,8 +160,11 @@ def test_user_only_leaves_out_kernel_mode_for_the_events_that_can(collectd, cgro
     cgroups.make("a")
     settings = {"Events": ("page-faults", "context-switches", *["msr/tsc/"] * has_tsc)}
     everything, user = collectd(**settings), collectd(UserOnly=True, **settings)
-    subprocess.run(f"echo 0 > {cgroups.root}/a/cgroup.procs; dd if=/dev/zero of=/dev/null bs=8M count=1 status=none; sleep 0.01",
-                   shell=True, check=True)
+    subprocess.run(
+        f"echo 0 > {cgroups.root}/a/cgroup.procs; dd if=/dev/zero of=/dev/null bs=8M count=1 status=none; sleep 0.01",
+        shell=True,
+        check=True,
+    )
 
     all_modes, user_mode = everything.settle().of("cgroup/a"), user.settle().of("cgroup/a")
     assert 0 < user_mode["count-page-faults"] < all_modes["count-page-faults"]
@@ -143,12 +173,20 @@ def test_user_only_leaves_out_kernel_mode_for_the_events_that_can(collectd, cgro
 
 
 def test_uncore_events_are_scaled_by_their_units_and_summed_over_a_family(collectd, sysfs):
-    a_byte_each_nanosecond = {"cpumask": 0, "events/cas_count_read": "event=0", "events/cas_count_read.unit": "MiB",
-                              "events/cas_count_read.scale": 2.0**-20}
+    a_byte_each_nanosecond = {
+        "cpumask": 0,
+        "events/cas_count_read": "event=0",
+        "events/cas_count_read.unit": "MiB",
+        "events/cas_count_read.scale": 2.0**-20,
+    }
     for name in ("uncore_imc_1", "uncore_imc_10", "uncore_imc_free_running_0"):
         sysfs.pmu(name, **a_byte_each_nanosecond)
-    daemon = collectd(SysfsRoot=sysfs.root, interval=0.5, Events=("cpu-clock", "uncore_imc/cas_count_read/"),
-                      UncoreEvents=("memory_read", "uncore_imc_1/cas_count_read/", "uncore_imc/event=0,name=raw/"))
+    daemon = collectd(
+        SysfsRoot=sysfs.root,
+        interval=0.5,
+        Events=("cpu-clock", "uncore_imc/cas_count_read/"),
+        UncoreEvents=("memory_read", "uncore_imc_1/cas_count_read/", "uncore_imc/event=0,name=raw/"),
+    )
 
     socket = daemon.wait(2).of("socket/0")
     assert socket["bytes-memory_read_per_second"] == pytest.approx(2e9, rel=0.05)
@@ -158,5 +196,7 @@ def test_uncore_events_are_scaled_by_their_units_and_summed_over_a_family(collec
 
 
 def test_the_plugin_exports_nothing_but_its_entry_point():
-    symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", BUILD / ".libs/perfjoule.so"], text=True).split()
+    symbols = subprocess.check_output(
+        ["nm", "-D", "--defined-only", "-j", BUILD / ".libs/perfjoule.so"], text=True
+    ).split()
     assert [name for name in symbols if not name.startswith(("_", "mangle_path"))] == ["module_register"]

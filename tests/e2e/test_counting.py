@@ -88,9 +88,26 @@ def test_a_new_series_shows_its_rates_and_totals_of_zero_first(collectd, cgroups
 def test_page_faults_agree_with_perf_stat(collectd, cgroups, engine):
     cgroups.make("faulty")
     daemon = collectd(Engine=engine)
-    perf = subprocess.run(["perf", "stat", "-x,", "-a", "-e", "page-faults", "-G", f"{cgroups.root.name}/faulty",
-                           WORKLOAD, "-g", cgroups.root / "faulty", "faults", "50000"],
-                          capture_output=True, text=True, check=True)
+    perf = subprocess.run(
+        [
+            "perf",
+            "stat",
+            "-x,",
+            "-a",
+            "-e",
+            "page-faults",
+            "-G",
+            f"{cgroups.root.name}/faulty",
+            WORKLOAD,
+            "-g",
+            cgroups.root / "faulty",
+            "faults",
+            "50000",
+        ],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
     expected = int(re.search(r"^(\d+),,page-faults", perf.stderr, re.M)[1])
 
     assert expected >= 50000
@@ -100,8 +117,13 @@ def test_page_faults_agree_with_perf_stat(collectd, cgroups, engine):
 def test_an_idle_cgroup_is_zero_not_unknown(collectd, cgroups, engine):
     cgroups.make("idle")
     values = collectd(Engine=engine, ReportMemory=False).wait(2).of("cgroup/idle")
-    assert values == {"gauge-cpus": 0, "count-cpu-clock": 0, "count-page-faults": 0,
-                      "operations_per_second-cpu-clock": 0, "operations_per_second-page-faults": 0}
+    assert values == {
+        "gauge-cpus": 0,
+        "count-cpu-clock": 0,
+        "count-page-faults": 0,
+        "operations_per_second-cpu-clock": 0,
+        "operations_per_second-page-faults": 0,
+    }
 
 
 def test_a_task_that_never_leaves_its_cpu_is_counted_in_every_sweep(collectd, cgroups, engine):
@@ -112,13 +134,27 @@ def test_a_task_that_never_leaves_its_cpu_is_counted_in_every_sweep(collectd, cg
     assert all(0.3 < cpus < 1.05 for cpus in daemon.series("cgroup/hog/gauge-cpus")[1:])
 
 
+def test_a_cgroup_that_is_on_a_cpu_when_counting_begins_gets_only_its_own_time(collectd, cgroups, engine):
+    for _ in range(3):
+        cgroups.make("early")
+        cgroups.start("early", "spin", 30, cpu=1)
+        daemon = collectd(Engine=engine, prefix=["taskset", "-c", "0"])
+        cgroups.stop()
+        daemon.wait(2)
+        daemon.stop()
+        cgroups.remove("early")
+        assert max(daemon.series("cgroup/early/gauge-cpus")) < 1.05
+
+
 def test_a_running_task_that_is_moved_is_charged_to_each_cgroup_in_turn(collectd, cgroups, engine):
     cgroups.make("from", "to")
     daemon = collectd(Engine=engine, interval=1, prefix=["taskset", "-c", "0"])
     task = cgroups.start("from", "burn", 1.6, cpu=1)
     for target in ("to", "from", "to"):
         time.sleep(0.37)
-        subprocess.run(["taskset", "-c", "0", "sh", "-c", f"echo {task.pid} > {cgroups.root}/{target}/cgroup.procs"], check=True)
+        subprocess.run(
+            ["taskset", "-c", "0", "sh", "-c", f"echo {task.pid} > {cgroups.root}/{target}/cgroup.procs"], check=True
+        )
     task.wait()
     daemon.wait(2)
     for name in ("from", "to"):
@@ -203,13 +239,15 @@ def test_a_full_bpf_map_is_counted_and_logged_and_then_recovers(collectd, cgroup
     os.kill(daemon.pid, signal.SIGSTOP)
     for cpu in range(os.cpu_count()):
         cgroups.make(f"p{cpu}")
-    script = ("import os, sys\n"
-              "paths = [f'{sys.argv[1]}/p0/{i}' for i in range(1500)]\n"
-              "for path in paths:\n"
-              "    os.mkdir(path)\n"
-              "    open(path + '/cgroup.procs', 'w').write('0')\n"
-              "    for cpu in range(os.cpu_count()):\n"
-              "        os.sched_setaffinity(0, {cpu})\n")
+    script = (
+        "import os, sys\n"
+        "paths = [f'{sys.argv[1]}/p0/{i}' for i in range(1500)]\n"
+        "for path in paths:\n"
+        "    os.mkdir(path)\n"
+        "    open(path + '/cgroup.procs', 'w').write('0')\n"
+        "    for cpu in range(os.cpu_count()):\n"
+        "        os.sched_setaffinity(0, {cpu})\n"
+    )
     subprocess.run(["/usr/bin/python3", "-c", script, cgroups.root], check=True)
     os.kill(daemon.pid, signal.SIGCONT)
 

@@ -40,7 +40,9 @@ def test_the_books_are_exact_across_wraps_of_each_zones_own_range(collectd, cgro
     assert round(sweep["socket/0/energy-dram"] * 1e6) == dram.used_uj > 5_000_000
 
     full, half = sweep.of("cgroup/full"), sweep.of("cgroup/half")
-    assert round((full["energy-package"] + half["energy-package"]) * 1e6) == round(sweep["balance/0/energy-package_cgroups"] * 1e6)
+    assert round((full["energy-package"] + half["energy-package"]) * 1e6) == round(
+        sweep["balance/0/energy-package_cgroups"] * 1e6
+    )
     by_time = full["count-cpu-clock"] / half["count-cpu-clock"]
     assert full["energy-package"] / half["energy-package"] == pytest.approx(by_time, rel=0.2)
     assert full["energy-package_idle"] / half["energy-package_idle"] == pytest.approx(by_time, rel=0.2)
@@ -132,14 +134,30 @@ def test_an_unreadable_sensor_is_one_message_with_the_remedy(collectd, cgroups, 
 def test_perf_comes_before_powercap_and_an_unknown_domain_is_skipped(collectd, sysfs):
     def joules(name, watts, unit="Joules"):
         return {f"events/{name}": "event=0", f"events/{name}.scale": watts * 1e-9, f"events/{name}.unit": unit}
-    sysfs.pmu("power", cpumask=0, **joules("energy-pkg", 40), **joules("energy-cores", 30), **joules("energy-gpu", 2),
-              **joules("energy-psys", 90), **joules("energy-novel", 5), **joules("energy-ram", 7, "mWatts"))
+
+    sysfs.pmu(
+        "power",
+        cpumask=0,
+        **joules("energy-pkg", 40),
+        **joules("energy-cores", 30),
+        **joules("energy-gpu", 2),
+        **joules("energy-psys", 90),
+        **joules("energy-novel", 5),
+        **joules("energy-ram", 7, "mWatts"),
+    )
     sysfs.zone("0", "package-0", 999)
     daemon = collectd(SysfsRoot=sysfs.root)
 
     power = {key: typical(daemon, key) for key in daemon.wait(5) if "/power-" in key and not key.startswith("balance")}
-    assert power == pytest.approx({"socket/0/power-package": 40, "socket/0/power-cores": 30, "socket/0/power-gpu": 2,
-                                   "host/all/power-platform": 90}, rel=0.02)
+    assert power == pytest.approx(
+        {
+            "socket/0/power-package": 40,
+            "socket/0/power-cores": 30,
+            "socket/0/power-gpu": 2,
+            "host/all/power-platform": 90,
+        },
+        rel=0.02,
+    )
 
 
 def test_an_estimate_is_never_called_package(collectd, cgroups):
@@ -176,7 +194,9 @@ class TestStateFile:
         sysfs.zone("0", "package-0", 60)
         self.path = tmp_path / "state" / "calibration"
         self.path.parent.mkdir()
-        return lambda **options: collectd(**{"SysfsRoot": sysfs.root, "StateFile": self.path, "interval": 0.2, **options})
+        return lambda **options: collectd(
+            **{"SysfsRoot": sysfs.root, "StateFile": self.path, "interval": 0.2, **options}
+        )
 
     def test_the_calibration_survives_a_restart_and_the_totals_do_not(self, start):
         first = start()
@@ -200,14 +220,17 @@ class TestStateFile:
         daemon.process.kill()
         assert start().messages("calibration carries on")
 
-    @pytest.mark.parametrize("spoil, reason", [
-        (lambda text: text[:len(text) // 2], "corrupt"),
-        (lambda text: "", "corrupt"),
-        (lambda text: text.replace('"trust": ', '"trust": 7'), "corrupt"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
-        (lambda text: text.replace('"sockets": 1', '"sockets": 2'), "other hardware"),
-        (lambda text: text.replace("page-faults", "cycles"), "other events"),
-    ])
+    @pytest.mark.parametrize(
+        "spoil, reason",
+        [
+            (lambda text: text[: len(text) // 2], "corrupt"),
+            (lambda text: "", "corrupt"),
+            (lambda text: text.replace('"trust": ', '"trust": 7'), "corrupt"),
+            (lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
+            (lambda text: text.replace('"sockets": 1', '"sockets": 2'), "other hardware"),
+            (lambda text: text.replace("page-faults", "cycles"), "other events"),
+        ],
+    )
     def test_a_file_that_cannot_be_used_is_one_warning_and_is_kept(self, start, spoil, reason):
         start().stop()
         spoiled = spoil(self.path.read_text())
@@ -222,8 +245,10 @@ class TestStateFile:
     def test_a_full_disk_is_one_warning_and_leaves_the_old_file(self, start):
         start().stop()
         before = self.path.read_text()
-        script = (f'cp {self.path} {self.path.parent}/../kept && mount -t tmpfs -o size=16k none {self.path.parent} && '
-                  f'cp {self.path.parent}/../kept {self.path}; cat /dev/zero > {self.path}.fill 2>&-; exec "$@"')
+        script = (
+            f"cp {self.path} {self.path.parent}/../kept && mount -t tmpfs -o size=16k none {self.path.parent} && "
+            f'cp {self.path.parent}/../kept {self.path}; cat /dev/zero > {self.path}.fill 2>&-; exec "$@"'
+        )
         daemon = start(prefix=["unshare", "-m", "sh", "-c", script, "sh"], interval=0.05)
         daemon.wait(20)
 
@@ -239,7 +264,9 @@ class TestStateFile:
 
         daemon = start()
         assert daemon.messages("calibration carries on") and not daemon.complaints()
-        assert daemon.sweeps[0]["balance/0/power-package_idle"] == pytest.approx(stored["models"][0]["model"]["floor"]["watts"], rel=1e-4)
+        assert daemon.sweeps[0]["balance/0/power-package_idle"] == pytest.approx(
+            stored["models"][0]["model"]["floor"]["watts"], rel=1e-4
+        )
         assert daemon.sweeps[0]["self/plugin/percent-model_weight_package"] == 100
 
 

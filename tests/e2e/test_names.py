@@ -31,33 +31,56 @@ def test_all_the_known_paths_at_once(collectd, cgroups, engine):
 
 
 def test_each_runtimes_files_give_the_name(collectd, cgroups, host_root):
-    ids = {name: container_id(name) for name in "docker snap moved compose built podman volatile graph nerdctl k3s".split()}
+    ids = {
+        name: container_id(name) for name in "docker snap moved compose built podman volatile graph nerdctl k3s".split()
+    }
     runtimes.docker(host_root, ids["docker"], "web")
     runtimes.docker(host_root, ids["snap"], "snapped", data_root="var/snap/docker/common/var-lib-docker")
     write(host_root / "etc/docker/daemon.json", json.dumps({"data-root": "/srv/docker"}))
     (host_root / "srv").symlink_to("/big")
     runtimes.docker(host_root, ids["moved"], "moved", data_root="big/docker")
     runtimes.docker(host_root, ids["compose"], "shop-db-2", runtimes.compose_labels("shop", "db", 2))
-    runtimes.docker(host_root, ids["built"], "byhand", {"com.docker.compose.project": "shop", "com.docker.compose.service": "db"})
+    runtimes.docker(
+        host_root, ids["built"], "byhand", {"com.docker.compose.project": "shop", "com.docker.compose.service": "db"}
+    )
     runtimes.podman(host_root, {ids["podman"]: "pod.man"})
     runtimes.podman(host_root, {ids["volatile"]: "brief"}, file="volatile-containers.json")
     write(host_root / "etc/containers/storage.conf", '[storage]\n# graphroot = "/no"\ngraphroot = "/data"')
     runtimes.podman(host_root, {ids["graph"]: "elsewhere"}, storage="data")
-    write(host_root / f"run/containerd/io.containerd.runtime.v2.task/default/{ids['nerdctl']}/config.json", runtimes.bundle({"nerdctl/name": "nerd"}))
+    write(
+        host_root / f"run/containerd/io.containerd.runtime.v2.task/default/{ids['nerdctl']}/config.json",
+        runtimes.bundle({"nerdctl/name": "nerd"}),
+    )
     runtimes.containerd(host_root, ids["k3s"], "kube-system", "dns.0", "coredns", state="run/k3s/containerd")
     write(host_root / "etc/pve/qemu-server/100.conf", "cores: 2\nname: mail.example\n[snapshot]\nname: old")
     write(host_root / "etc/pve/lxc/101.conf", "hostname: wiki\r")
     cgroups.make(*ids.values(), "qemu.slice/100.scope", "lxc/101/ns")
 
     sweep = collectd().sweeps[0]
-    assert sweep.names() == {"container_web", "container_snapped", "container_moved", "compose_shop_db_2", "container_byhand",
-                             "container_pod_man", "container_brief", "container_elsewhere", "container_nerd",
-                             "k8s_kube-system_dns_0_coredns", "vm_mail_example", "container_wiki"}
+    assert sweep.names() == {
+        "container_web",
+        "container_snapped",
+        "container_moved",
+        "compose_shop_db_2",
+        "container_byhand",
+        "container_pod_man",
+        "container_brief",
+        "container_elsewhere",
+        "container_nerd",
+        "k8s_kube-system_dns_0_coredns",
+        "vm_mail_example",
+        "container_wiki",
+    }
     assert sweep.names("namespace") == {"compose_shop", "kube-system"} and sweep.names("pod") == {"kube-system_dns_0"}
 
 
-@pytest.mark.parametrize("lay_out, prefix", [(runtimes.containerd, "cri-containerd"), (runtimes.crio, "crio"), (runtimes.cri_dockerd, "docker")])
-def test_pods_and_namespaces_hold_their_members_the_dead_and_the_paused_too(collectd, cgroups, host_root, engine, lay_out, prefix):
+@pytest.mark.parametrize(
+    "lay_out, prefix",
+    [(runtimes.containerd, "cri-containerd"), (runtimes.crio, "crio"), (runtimes.cri_dockerd, "docker")],
+)
+def test_pods_and_namespaces_hold_their_members_the_dead_and_the_paused_too(
+    collectd, cgroups, host_root, engine, lay_out, prefix
+):
     members = [("api-0", "app"), ("api-0", "proxy"), ("api-0", None), ("cron-1", "job")]
     paths = {}
     for pod, container in members:
@@ -73,6 +96,7 @@ def test_pods_and_namespaces_hold_their_members_the_dead_and_the_paused_too(coll
 
     def joules(subject):
         return daemon.total(f"{subject}/energy-estimated")
+
     assert daemon.all_names() == {"k8s_shop_api-0_app", "k8s_shop_api-0_proxy", "k8s_shop_cron-1_job"}
     assert joules("pod/shop_cron-1") == joules("cgroup/k8s_shop_cron-1_job") > 0
     paused = joules("pod/shop_api-0") - joules("cgroup/k8s_shop_api-0_app") - joules("cgroup/k8s_shop_api-0_proxy")
@@ -189,7 +213,9 @@ class TestRootless:
         write(host_root / "etc/passwd", "root:x:0:0::/root:/bin/sh\ntenant:x:4242:4242::/home/tenant:/bin/sh")
         return host_root / "home/tenant"
 
-    def test_a_users_container_is_named_from_their_files_and_cannot_take_roots_series(self, collectd, cgroups, host_root, home):
+    def test_a_users_container_is_named_from_their_files_and_cannot_take_roots_series(
+        self, collectd, cgroups, host_root, home
+    ):
         theirs = container_id("theirs")
         os.chown(runtimes.podman(home, {theirs: "web"}, storage=".local/share/containers/storage"), 4242, 4242)
         runtimes.docker(host_root, ID, "web")
@@ -199,9 +225,11 @@ class TestRootless:
         cgroups.run(f"z/{SCOPE}", "faults", 1000)
 
         sweep = daemon.settle()
-        other, = sweep.names() - {"container_web"}
+        (other,) = sweep.names() - {"container_web"}
         assert re.fullmatch("container_web_[0-9a-f]{8}", other)
-        assert sweep["cgroup/container_web/count-page-faults"] >= 1000 and sweep[f"cgroup/{other}/count-page-faults"] == 0
+        assert (
+            sweep["cgroup/container_web/count-page-faults"] >= 1000 and sweep[f"cgroup/{other}/count-page-faults"] == 0
+        )
 
     def test_a_user_cannot_have_us_read_a_file_that_is_not_theirs(self, collectd, cgroups, host_root, home):
         linked, foreign = container_id("linked"), container_id("foreign")

@@ -58,8 +58,11 @@ class Cgroups:
         self.processes.append(process)
         if name is not None:
             procs = self.root / name / "cgroup.procs"
-            wait_for(lambda: process.poll() is not None or str(process.pid) in procs.read_text().split(),
-                     "the workload to join", step=0.002)
+            wait_for(
+                lambda: process.poll() is not None or str(process.pid) in procs.read_text().split(),
+                "the workload to join",
+                step=0.002,
+            )
         return process
 
     def run(self, name, *work, cpu=None):

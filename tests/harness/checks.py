@@ -14,7 +14,9 @@ def near(truth, within=0.05):
 def assert_counts(sweep, truth, kinds, events=DEFAULT_EVENTS):
     """kinds maps each cgroup to the kind of task that ran in it alone."""
     found = {(name, event): sweep[f"cgroup/{name}/count-{event}"] for name in kinds for event in events}
-    assert found == near({(name, event): truth.of(event, kind=kind) for name, kind in kinds.items() for event in events})
+    assert found == near(
+        {(name, event): truth.of(event, kind=kind) for name, kind in kinds.items() for event in events}
+    )
 
 
 class Window:
@@ -37,9 +39,17 @@ class Window:
         return self.last[index][key] - self.first[index][key]
 
     def true_joules(self, domain, socket, index=0):
-        return self.truth.joules(domain, socket=socket) + IDLE_WATTS[domain] * (self.last[index].time - self.first[index].time)
+        return self.truth.joules(domain, socket=socket) + IDLE_WATTS[domain] * (
+            self.last[index].time - self.first[index].time
+        )
 
     def assert_energy(self, sockets, index=0):
-        expected = {f"socket/{socket}/energy-{domain}": self.true_joules(domain, socket, index) for socket in sockets for domain in IDLE_WATTS}
-        expected["host/all/energy-platform"] = sum(expected.values()) + PLATFORM_EXTRA_WATTS * (self.last[index].time - self.first[index].time)
+        expected = {
+            f"socket/{socket}/energy-{domain}": self.true_joules(domain, socket, index)
+            for socket in sockets
+            for domain in IDLE_WATTS
+        }
+        expected["host/all/energy-platform"] = sum(expected.values()) + PLATFORM_EXTRA_WATTS * (
+            self.last[index].time - self.first[index].time
+        )
         assert {key: self.grown(key, index) for key in expected} == near(expected)

@@ -35,11 +35,12 @@ LoadPlugin perfjoule
 {block}
 """
 
-LOG_WRITER = 'LoadPlugin write_log\n<Plugin write_log>\n  Format JSON\n</Plugin>'
+LOG_WRITER = "LoadPlugin write_log\n<Plugin write_log>\n  Format JSON\n</Plugin>"
 
 
 def block(options):
     """A list gives a line for each item, and a tuple several values on one line."""
+
     def spell(value):
         if isinstance(value, tuple):
             return " ".join(map(spell, value))
@@ -47,8 +48,11 @@ def block(options):
             return str(value).lower()
         return '"' + str(value).replace("\\", "\\\\").replace('"', '\\"') + '"'
 
-    lines = [f"  {key} {spell(value)}\n" for key, values in options.items()
-             for value in (values if isinstance(values, list) else [values])]
+    lines = [
+        f"  {key} {spell(value)}\n"
+        for key, values in options.items()
+        for value in (values if isinstance(values, list) else [values])
+    ]
     return f"<Plugin perfjoule>\n{''.join(lines)}</Plugin>"
 
 
@@ -63,7 +67,7 @@ class Sweep(dict):
         return {key.split("/")[1] for key in self if key.startswith(scope + "/")}
 
     def of(self, subject):
-        return {key[len(subject) + 1:]: value for key, value in self.items() if key.startswith(subject + "/")}
+        return {key[len(subject) + 1 :]: value for key, value in self.items() if key.startswith(subject + "/")}
 
     def check_books(self):
         for socket in self.names("balance"):
@@ -80,14 +84,36 @@ class Sweep(dict):
 class Collectd:
     """Whatever a test is about, every value and every sweep is checked against the invariants."""
 
-    def __init__(self, directory, options=None, *, text=None, interval=0.25, extra="", writers=LOG_WRITER,
-                 hostname="test", prefix=(), env=None, plugin_dir=BUILD / ".libs", keep=None, preload=PRELOAD):
+    def __init__(
+        self,
+        directory,
+        options=None,
+        *,
+        text=None,
+        interval=0.25,
+        extra="",
+        writers=LOG_WRITER,
+        hostname="test",
+        prefix=(),
+        env=None,
+        plugin_dir=BUILD / ".libs",
+        keep=None,
+        preload=PRELOAD,
+    ):
         self.directory = Path(directory)
         self.directory.mkdir(exist_ok=True)
         self.config = self.directory / "collectd.conf"
-        self.config.write_text(CONFIG.format(
-            hostname=hostname, directory=directory, interval=interval, writers=writers, extra=extra,
-            plugin_dir=plugin_dir, block=block(options or {}) if text is None else text))
+        self.config.write_text(
+            CONFIG.format(
+                hostname=hostname,
+                directory=directory,
+                interval=interval,
+                writers=writers,
+                extra=extra,
+                plugin_dir=plugin_dir,
+                block=block(options or {}) if text is None else text,
+            )
+        )
         self.interval, self.prefix, self.keep = interval, list(prefix), keep
         self.env = {**({"LD_PRELOAD": preload} if preload else {}), **(env or {})}
         self.output = self.directory / "output"
@@ -130,7 +156,7 @@ class Collectd:
     def _take_value(self, value):
         assert value["dstypes"] == ["gauge"] and value["values"][0] >= 0, value
         assert SAFE.fullmatch(value["plugin_instance"]) and SAFE.fullmatch(value["type_instance"]), value
-        key = "{}/{plugin_instance}/{type}-{type_instance}".format(value["plugin"][len("perfjoule_"):], **value)
+        key = "{}/{plugin_instance}/{type}-{type_instance}".format(value["plugin"][len("perfjoule_") :], **value)
 
         sweep = self._partial = self._partial or Sweep(value["time"])
         assert value["time"] == sweep.time and key not in sweep, value
@@ -153,7 +179,7 @@ class Collectd:
         with self.output.open("rb") as output:
             output.seek(self._offset)
             data = output.read()
-        data = data[:data.rfind(b"\n") + 1]
+        data = data[: data.rfind(b"\n") + 1]
         self._offset += len(data)
         for line in data.decode(errors="backslashreplace").splitlines():
             if line.startswith('[{"values"'):
@@ -191,7 +217,8 @@ class Collectd:
             alive = self.is_running()
             later = [sweep for sweep in self.sweeps[known:] if sweep.time > now or not known]
             assert len(later) >= count or (alive and "`perfjoule' failed" not in self.log), self.log
-            return later[count - 1:count]
+            return later[count - 1 : count]
+
         return wait_for(arrived, lambda: f"a sweep:\n{self.log}", timeout + count * self.interval)[0]
 
     def settle(self):
@@ -199,8 +226,9 @@ class Collectd:
         return self.wait(3)
 
     def until(self, condition, timeout=30):
-        return wait_for(lambda: condition(self.last) and self._sweeps[-1],
-                        lambda: f"a condition:\n{self.log}\n{self.last}", timeout)
+        return wait_for(
+            lambda: condition(self.last) and self._sweeps[-1], lambda: f"a condition:\n{self.log}\n{self.last}", timeout
+        )
 
     def until_logged(self, words):
         wait_for(lambda: words in self.log, lambda: f"{words}:\n{self.log}")

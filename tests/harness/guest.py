@@ -33,8 +33,19 @@ def build_module(name):
     root, version = kernel(name)
     directory = BUILD / "lab" / name
     shutil.copytree(LAB / "module", directory, dirs_exist_ok=True)
-    subprocess.run(["make", "-s", "-j2", "-C", root / f"usr/src/linux-headers-{version}", f"M={directory}",
-                    "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules"], check=True)
+    subprocess.run(
+        [
+            "make",
+            "-s",
+            "-j2",
+            "-C",
+            root / f"usr/src/linux-headers-{version}",
+            f"M={directory}",
+            "CONFIG_DEBUG_INFO_BTF_MODULES=",
+            "modules",
+        ],
+        check=True,
+    )
     return directory / "pjlab.ko"
 
 
@@ -44,11 +55,28 @@ def build_for_arm64():
     directory.mkdir(parents=True, exist_ok=True)
     libraries = f"{root}/usr/lib/aarch64-linux-gnu"
     if not (directory / "Makefile").exists():
-        subprocess.run([SOURCE / "configure", "-q", "--host=aarch64-linux-gnu", "--enable-werror", "CFLAGS=-O1",
-                        f"CC=aarch64-linux-gnu-gcc --sysroot={root}", f"LDFLAGS=-L{libraries}",
-                        f"COLLECTD_CFLAGS=-isystem {root}/usr/include/collectd", "PKG_CONFIG=pkg-config",
-                        f"PKG_CONFIG_LIBDIR={libraries}/pkgconfig"], cwd=directory, check=True)
-    subprocess.run(["make", "-s", "-j2", "perfjoule.la", "tests/tools/workload"], cwd=directory, stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(
+            [
+                SOURCE / "configure",
+                "-q",
+                "--host=aarch64-linux-gnu",
+                "--enable-werror",
+                "CFLAGS=-O1",
+                f"CC=aarch64-linux-gnu-gcc --sysroot={root}",
+                f"LDFLAGS=-L{libraries}",
+                f"COLLECTD_CFLAGS=-isystem {root}/usr/include/collectd",
+                "PKG_CONFIG=pkg-config",
+                f"PKG_CONFIG_LIBDIR={libraries}/pkgconfig",
+            ],
+            cwd=directory,
+            check=True,
+        )
+    subprocess.run(
+        ["make", "-s", "-j2", "perfjoule.la", "tests/tools/workload"],
+        cwd=directory,
+        stdout=subprocess.DEVNULL,
+        check=True,
+    )
     return directory
 
 
@@ -62,7 +90,11 @@ class Truth:
         return Truth(self.seconds - before.seconds, self.sums - before.sums)
 
     def of(self, quantity, kind=None, socket=None):
-        return sum(value for (s, k, q), value in self.sums.items() if q == quantity and kind in (None, k) and socket in (None, s))
+        return sum(
+            value
+            for (s, k, q), value in self.sums.items()
+            if q == quantity and kind in (None, k) and socket in (None, s)
+        )
 
     def joules(self, domain, **where):
         """Above the idle floor."""
@@ -134,7 +166,9 @@ class Guest:
 
     def _module_files(self, *names):
         root, version = kernel(self.name)
-        order = subprocess.check_output(["/sbin/modprobe", "-d", root, "-S", version, "-a", "--show-depends", *names], text=True)
+        order = subprocess.check_output(
+            ["/sbin/modprobe", "-d", root, "-S", version, "-a", "--show-depends", *names], text=True
+        )
         return dict.fromkeys(re.findall(r"^insmod (\S+)", order, re.M))
 
     def _command(self, smp):
@@ -142,19 +176,54 @@ class Guest:
         with open(self.share / "disk", "wb") as disk:
             disk.truncate(64 << 20)
         if self.is_arm:
-            machine = ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57", "-icount", "shift=0,sleep=off", "-accel", "tcg"]
+            machine = [
+                "qemu-system-aarch64",
+                "-M",
+                "virt",
+                "-cpu",
+                "cortex-a57",
+                "-icount",
+                "shift=0,sleep=off",
+                "-accel",
+                "tcg",
+            ]
             arguments = f"console=ttyAMA0 system={root}/root"
         else:
             machine = ["qemu-system-x86_64", "-cpu", "Skylake-Server,check=off", "-accel", "tcg"]
             arguments = "console=ttyS0 tsc=reliable clocksource=tsc no_timer_check mitigations=off nmi_watchdog=0"
-        return [*machine, "-smp", smp, "-m", "1536", "-nodefaults", "-display", "none", "-no-reboot", "-nic", "none",
-                "-kernel", root / f"boot/vmlinuz-{version}", "-initrd", self._make_initramfs(root),
-                "-append", f"{arguments} quiet panic=-1 cryptomgr.notests share={self.share} build={BUILD} cache={CACHE}",
-                "-serial", f"file:{self.share}/console", "-drive", f"file={self.share}/disk,format=raw,if=virtio",
-                "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
-                "-virtfs", f"local,path={self.share},mount_tag=share,security_model=none",
-                "-device", "virtio-serial-pci", "-chardev", f"socket,id=shell,path={self.share}/shell",
-                "-device", "virtserialport,chardev=shell"]
+        return [
+            *machine,
+            "-smp",
+            smp,
+            "-m",
+            "1536",
+            "-nodefaults",
+            "-display",
+            "none",
+            "-no-reboot",
+            "-nic",
+            "none",
+            "-kernel",
+            root / f"boot/vmlinuz-{version}",
+            "-initrd",
+            self._make_initramfs(root),
+            "-append",
+            f"{arguments} quiet panic=-1 cryptomgr.notests share={self.share} build={BUILD} cache={CACHE}",
+            "-serial",
+            f"file:{self.share}/console",
+            "-drive",
+            f"file={self.share}/disk,format=raw,if=virtio",
+            "-virtfs",
+            "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
+            "-virtfs",
+            f"local,path={self.share},mount_tag=share,security_model=none",
+            "-device",
+            "virtio-serial-pci",
+            "-chardev",
+            f"socket,id=shell,path={self.share}/shell",
+            "-device",
+            "virtserialport,chardev=shell",
+        ]
 
     def _prepare(self):
         assert self.stream.readline() == "ready\n", (self.share / "console").read_text()
@@ -162,7 +231,9 @@ class Guest:
             self.sh(f"insmod {build_module(self.name)} {self.module}")
         self.root = Path("/sys/fs/cgroup")
         if self.cgroups == "v2":
-            self.sh(f"mount -t cgroup2 none {self.root}; echo +pids +memory +io +cpu > {self.root}/cgroup.subtree_control")
+            self.sh(
+                f"mount -t cgroup2 none {self.root}; echo +pids +memory +io +cpu > {self.root}/cgroup.subtree_control"
+            )
 
     def sh(self, script, check=True):
         """Runs in one long-lived shell. Returns the output."""

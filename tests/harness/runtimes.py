@@ -23,12 +23,19 @@ def docker(root, id, name, labels=None, data_root="var/lib/docker"):
 
 
 def compose_labels(project, service, number):
-    return {"com.docker.compose.project": project, "com.docker.compose.service": service,
-            "com.docker.compose.container-number": str(number)}
+    return {
+        "com.docker.compose.project": project,
+        "com.docker.compose.service": service,
+        "com.docker.compose.container-number": str(number),
+    }
 
 
 def kubelet_labels(space, pod, container):
-    return {"io.kubernetes.pod.namespace": space, "io.kubernetes.pod.name": pod, "io.kubernetes.container.name": container or "POD"}
+    return {
+        "io.kubernetes.pod.namespace": space,
+        "io.kubernetes.pod.name": pod,
+        "io.kubernetes.container.name": container or "POD",
+    }
 
 
 def bundle(annotations):
@@ -36,15 +43,24 @@ def bundle(annotations):
 
 
 def containerd(root, id, space, pod, container, state="run/containerd"):
-    annotations = {"sandbox-namespace": space, "sandbox-name": pod, "container-type": "container" if container else "sandbox"}
+    annotations = {
+        "sandbox-namespace": space,
+        "sandbox-name": pod,
+        "container-type": "container" if container else "sandbox",
+    }
     if container:
         annotations["container-name"] = container
-    write(root / state / "io.containerd.runtime.v2.task/k8s.io" / id / "config.json",
-          bundle({f"io.kubernetes.cri.{key}": value for key, value in annotations.items()}))
+    write(
+        root / state / "io.containerd.runtime.v2.task/k8s.io" / id / "config.json",
+        bundle({f"io.kubernetes.cri.{key}": value for key, value in annotations.items()}),
+    )
 
 
 def crio(root, id, space, pod, container):
-    write(root / "run/containers/storage/overlay-containers" / id / "userdata/config.json", bundle(kubelet_labels(space, pod, container)))
+    write(
+        root / "run/containers/storage/overlay-containers" / id / "userdata/config.json",
+        bundle(kubelet_labels(space, pod, container)),
+    )
 
 
 def cri_dockerd(root, id, space, pod, container):

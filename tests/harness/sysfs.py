@@ -36,7 +36,9 @@ class Counter:
         write(path, start)
 
     def advance(self, seconds):
-        self.used_uj = int(self.watts() * 1e6) if callable(self.watts) else self.used_uj + int(self.watts * seconds * 1e6)
+        self.used_uj = (
+            int(self.watts() * 1e6) if callable(self.watts) else self.used_uj + int(self.watts * seconds * 1e6)
+        )
         if not self.paused:
             write(self.path, (self.start + self.used_uj) % self.wrap)
 

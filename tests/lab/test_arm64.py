@@ -18,9 +18,11 @@ def count_a_loop(guest, **options):
     """The guest's clock leaps whenever it is idle, so collectd runs only as long as the script."""
     guest.make("loop")
     daemon = guest.prepare(interval=0.5, **options)
-    guest.sh(f"{' '.join(daemon.command('-f'))} > /dev/shm/log 2>&1 & "
-             "until grep -q -e sweep -e rror /dev/shm/log; do sleep 0.5; done; "
-             f"{guest.task('loop', 'loop', ROUNDS)}; sleep 2; kill $!; wait $!; cat /dev/shm/log > {daemon.output}")
+    guest.sh(
+        f"{' '.join(daemon.command('-f'))} > /dev/shm/log 2>&1 & "
+        "until grep -q -e sweep -e rror /dev/shm/log; do sleep 0.5; done; "
+        f"{guest.task('loop', 'loop', ROUNDS)}; sleep 2; kill $!; wait $!; cat /dev/shm/log > {daemon.output}"
+    )
     assert daemon.last["self/plugin/count-engine_bpf"] == (options["Engine"] == "BPF"), daemon.log
     return daemon
 

@@ -16,8 +16,10 @@ KINDS = {"a": 2, "b": 3}
 
 def count_on_both_types(guest, daemon):
     window = Window(guest, daemon)
-    guest.run(guest.task("a", "spin", 1.2, kind=2, cpu=3),
-              f"({guest.task('b', 'spin', 0.6, kind=3, cpu=0)}; {guest.task('b', 'spin', 0.6, kind=3, cpu=2)})")
+    guest.run(
+        guest.task("a", "spin", 1.2, kind=2, cpu=3),
+        f"({guest.task('b', 'spin', 0.6, kind=3, cpu=0)}; {guest.task('b', 'spin', 0.6, kind=3, cpu=2)})",
+    )
     assert_counts(window.close().last[0], window.truth, KINDS)
     return window
 
@@ -25,7 +27,7 @@ def count_on_both_types(guest, daemon):
 def refusal(guest, *flags, **options):
     daemon = guest.prepare(**options).launch("-f")
     daemon.until_logged("Initialization of plugin")
-    message, = daemon.complaints()
+    (message,) = daemon.complaints()
     check = " ".join(guest.sh(f"{COMMAND} check {' '.join(flags)}; echo status $?").split())
     assert message.split("plugin: ")[1] in check and check.endswith("status 1")
     return message
@@ -39,8 +41,10 @@ def test_a_cgroup2_root_that_was_never_touched(guest):
     guest.sh(f"mount -t cgroup2 none {TOP}")
     guest.make(*KINDS)
     daemon = guest.collectd(Engine="Groups")
-    message, = daemon.complaints()
-    assert "echo +pids > cgroup.subtree_control" in message and "echo +pids" in guest.sh(f"{COMMAND} check", check=False)
+    (message,) = daemon.complaints()
+    assert "echo +pids > cgroup.subtree_control" in message and "echo +pids" in guest.sh(
+        f"{COMMAND} check", check=False
+    )
 
     guest.sh(f"echo +pids > {TOP}/cgroup.subtree_control")
     daemon.until(lambda sweep: sweep.names() == KINDS.keys())
@@ -48,8 +52,11 @@ def test_a_cgroup2_root_that_was_never_touched(guest):
 
 def test_each_type_of_core_counts_its_own_events_and_dies_are_summed(guest, engine):
     guest.make(*KINDS)
-    daemon = guest.collectd(Engine=engine, EnergySource="Perf" if engine == "BPF" else "Powercap",
-                            Events=("cycles", "instructions", "cache-misses", "cpu_atom/event=0x3c,name=atom/"))
+    daemon = guest.collectd(
+        Engine=engine,
+        EnergySource="Perf" if engine == "BPF" else "Powercap",
+        Events=("cycles", "instructions", "cache-misses", "cpu_atom/event=0x3c,name=atom/"),
+    )
     window = count_on_both_types(guest, daemon)
 
     window.assert_energy([0])
@@ -60,22 +67,30 @@ def test_each_type_of_core_counts_its_own_events_and_dies_are_summed(guest, engi
 
 
 def test_hybrid_mounts_count_on_cgroup2_and_read_memory_from_v1(guest):
-    guest.sh(f"umount {TOP}; mount -t tmpfs none {TOP}; cd {TOP}; mkdir unified memory perf_event; cd /; "
-             f"mount -t cgroup2 none {TOP}/unified; mount -t cgroup -o memory none {TOP}/memory; mkdir {TOP}/memory/a")
+    guest.sh(
+        f"umount {TOP}; mount -t tmpfs none {TOP}; cd {TOP}; mkdir unified memory freezer perf_event; cd /; "
+        f"mount -t cgroup2 none {TOP}/unified; mount -t cgroup -o freezer none {TOP}/freezer"
+    )
+    has_memory = guest.name == "6.1"  # Debian's 6.12 is built without v1's memory controller
+    if has_memory:
+        guest.sh(f"mount -t cgroup -o memory none {TOP}/memory && mkdir {TOP}/memory/a")
+        guest.start(f"{guest.workload} -g {TOP}/memory/a hold 30")
     guest.root = TOP / "unified"
     guest.make(*KINDS)
     daemon = guest.collectd()
-    guest.start(f"{guest.workload} -g {TOP}/memory/a hold 30")
     count_on_both_types(guest, daemon)
 
     assert daemon.messages("cgroup v2")
-    assert daemon.last["cgroup/a/memory-used"] == near(30 << 20) and "cgroup/b/memory-used" not in daemon.last
+    assert daemon.last.get("cgroup/a/memory-used") == (near(30 << 20) if has_memory else None)
+    assert "cgroup/b/memory-used" not in daemon.last
 
 
 def test_with_perf_event_on_v1_cgroup2_is_the_wrong_hierarchy(guest):
     guest.sh(f"until mount -t cgroup -o perf_event none {TOP}/perf_event; do sleep 0.2; done")
-    for wrong in ("unified", "memory"):
-        assert f"Set CgroupRoot to {TOP}/perf_event" in refusal(guest, f"--cgroup-root {TOP / wrong}", CgroupRoot=TOP / wrong)
+    for wrong in ("unified", "freezer"):
+        assert f"Set CgroupRoot to {TOP}/perf_event" in refusal(
+            guest, f"--cgroup-root {TOP / wrong}", CgroupRoot=TOP / wrong
+        )
 
 
 @pytest.mark.parametrize("engine, beside", [("Groups", "cgroup2"), ("BPF", "nothing")])

@@ -32,7 +32,7 @@ def start_restart_and_remove(guest, daemon, runtime, container, name):
 
 def test_podman_containers_and_pods(guest):
     daemon = guest.collectd(Events="page-faults", Engine="Groups", interval=1)
-    guest.sh(f"{PODMAN} import --change 'ENTRYPOINT [\"/busybox\", \"sleep\", \"600\"]' /run/image.tar pause")
+    guest.sh(f'{PODMAN} import --change \'ENTRYPOINT ["/busybox", "sleep", "600"]\' /run/image.tar pause')
     guest.sh(f"{PODMAN} pod create --name shop --network none --infra-image pause")
     guest.sh(f"{PODMAN} run -d --pod shop --name web --entrypoint '' pause {WORK}")
 
@@ -43,11 +43,18 @@ def test_podman_containers_and_pods(guest):
 
 def test_docker_containers_and_compose_projects(guest):
     daemon = guest.collectd(Events="page-faults", Engine="BPF", interval=1)
+    guest.sh("mount -t tmpfs none /etc/docker; mount -t tmpfs none /opt")
     guest.start("dockerd --storage-driver vfs --bridge none --iptables=false --exec-opt native.cgroupdriver=cgroupfs")
-    wait_for(lambda: "Server:" in guest.sh(f"{DOCKER} version", check=False), "dockerd", 120, 1)
-    labels = " ".join(f"-l com.docker.compose.{label}" for label in ("project=shop", "service=db", "container-number=1"))
-    guest.sh(f"{DOCKER} import /run/image.tar busybox; {DOCKER} run --rm --network none --name brief busybox /busybox true")
+    wait_for(lambda: "Server:" in guest.sh(f"{DOCKER} version", check=False), (guest.share / "background").read_text, 45, 1)
+    labels = " ".join(
+        f"-l com.docker.compose.{label}" for label in ("project=shop", "service=db", "container-number=1")
+    )
+    guest.sh(
+        f"{DOCKER} import /run/image.tar busybox; {DOCKER} run --rm --network none --name brief busybox /busybox true"
+    )
     guest.sh(f"{DOCKER} run -d --network none --name shop-db-1 {labels} busybox {WORK}")
 
     start_restart_and_remove(guest, daemon, DOCKER, "shop-db-1", "compose_shop_db_1")
-    assert daemon.all_names() == {"container_brief", "compose_shop_db_1"} and daemon.all_names("namespace") == {"compose_shop"}
+    assert daemon.all_names() == {"container_brief", "compose_shop_db_1"} and daemon.all_names("namespace") == {
+        "compose_shop"
+    }

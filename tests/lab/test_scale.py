@@ -19,7 +19,9 @@ def booted(request):
 def test_system_calls_follow_the_active_groups(guest, engine):
     def calls_in_a_sweep():
         daemon.wait(3)
-        trace = guest.sh(f"timeout 2.5 strace -qq -f -y -e trace=read,bpf,epoll_wait,openat -p {daemon.pid}", check=False)
+        trace = guest.sh(
+            f"timeout 2.5 strace -qq -f -y -e trace=read,bpf,epoll_wait,openat -p {daemon.pid}", check=False
+        )
         last_whole_sweep = trace.split('"/proc/stat"')[-2]
         return len(re.findall(r"read\(\d+<anon_inode:\[perf_event\]>|bpf\(", last_whole_sweep))
 

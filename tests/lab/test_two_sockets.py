@@ -39,16 +39,24 @@ def test_the_default_events_are_right_on_both_sockets_and_do_not_multiplex(guest
 
 
 def test_three_groups_take_turns_on_four_counters(guest, engine):
-    lines = [("cycles", "instructions", "cache-misses"), ("branches", "r003c", "cpu/event=0xc0,name=raw/"),
-             ("LLC-load-misses", "skx::MEM_LOAD_RETIRED:L3_MISS", "INST_RETIRED.ANY_P")]
+    lines = [
+        ("cycles", "instructions", "cache-misses"),
+        ("branches", "r003c", "cpu/event=0xc0,name=raw/"),
+        ("LLC-load-misses", "skx::MEM_LOAD_RETIRED:L3_MISS", "INST_RETIRED.ANY_P"),
+    ]
     daemon = guest.collectd(Engine=engine, Events=lines)
     window = Window(guest, daemon)
     work(guest, 2)
     truth, sweep = window.close().truth, daemon.last
 
     assert_counts(sweep, truth, KINDS, ("cycles", "instructions", "cache-misses", "branches"))
-    for name, event in [("r003c", "cycles"), ("raw", "instructions"), ("LLC-load-misses", "cache-misses"),
-                        ("skx__MEM_LOAD_RETIRED_L3_MISS", "cache-misses"), ("INST_RETIRED_ANY_P", "instructions")]:
+    for name, event in [
+        ("r003c", "cycles"),
+        ("raw", "instructions"),
+        ("LLC-load-misses", "cache-misses"),
+        ("skx__MEM_LOAD_RETIRED_L3_MISS", "cache-misses"),
+        ("INST_RETIRED_ANY_P", "instructions"),
+    ]:
         assert sweep[f"cgroup/b/count-{name}"] == near(truth.of(event, kind=3)), name
     assert 15 < sorted(daemon.series("cgroup/a/percent-counted"))[2] < 35
     assert not daemon.complaints()
@@ -56,12 +64,14 @@ def test_three_groups_take_turns_on_four_counters(guest, engine):
 
 def test_a_group_that_opens_and_cannot_run_is_split(guest):
     guest.sh(f"echo 1 > {TAKEN}")
-    daemon = guest.collectd(Events=[("cycles", "instructions", "cache-misses", "branches", "ref-cycles", "page-faults")])
+    daemon = guest.collectd(
+        Events=[("cycles", "instructions", "cache-misses", "branches", "ref-cycles", "page-faults")]
+    )
     window = Window(guest, daemon)
     work(guest)
     assert_counts(window.close().last[0], window.truth, KINDS, ("cycles", "instructions", "cache-misses", "branches"))
 
-    message, = daemon.complaints()
+    (message,) = daemon.complaints()
     assert "{cycles, instructions, cache-misses} {branches, ref-cycles, page-faults}" in message
 
 
@@ -93,17 +103,27 @@ def test_perf_and_wrapping_powercap_zones_agree_with_the_truth(guest):
 
 
 def test_uncore_by_every_spelling_for_a_box_and_a_family(guest):
-    lines = [("uncore_imc/cas_count_read/", "uncore_imc/event=0x04,umask=0x0c,name=raw/", "uncore_imc_1/cas_count_read/"),
-             ("skx_unc_imc0::UNC_M_CAS_COUNT:RD", "UNC_M_CAS_COUNT.WR", "memory_write")]
+    lines = [
+        ("uncore_imc/cas_count_read/", "uncore_imc/event=0x04,umask=0x0c,name=raw/", "uncore_imc_1/cas_count_read/"),
+        ("skx_unc_imc0::UNC_M_CAS_COUNT:RD", "UNC_M_CAS_COUNT.WR", "memory_write"),
+    ]
     daemon = guest.collectd(UncoreEvents=lines)
     window = Window(guest, daemon)
     work(guest, 2)
     misses = window.close().truth.of("cache-misses", socket=1)
 
-    per_miss = {"uncore_imc_cas_count_read": 64, "uncore_imc_1_cas_count_read": 48, "raw": 0.5,
-                "skx_unc_imc0__UNC_M_CAS_COUNT_RD": 0.25, "UNC_M_CAS_COUNT_WR": 0.5, "memory_write": 32}
+    per_miss = {
+        "uncore_imc_cas_count_read": 64,
+        "uncore_imc_1_cas_count_read": 48,
+        "raw": 0.5,
+        "skx_unc_imc0__UNC_M_CAS_COUNT_RD": 0.25,
+        "UNC_M_CAS_COUNT_WR": 0.5,
+        "memory_write": 32,
+    }
     assert {name: window.grown(f"socket/1/count-{name}") / misses for name in per_miss} == near(per_miss)
-    assert sorted(daemon.series("socket/1/bytes-memory_write_per_second"))[-2] == near(32 * 40e6)
+    assert daemon.integral("socket/1/bytes-memory_write_per_second") == near(
+        daemon.total("socket/1/count-memory_write")
+    )
 
 
 def test_cpus_that_go_and_come_back_within_one_interval(guest, engine):
@@ -127,7 +147,9 @@ def test_a_whole_socket_offline_and_back(guest):
     guest.set_online(False, 2, 3)
     for daemon in daemons:
         sweep = daemon.wait(2)
-        assert "socket/0/power-package" in sweep and not any(re.match("socket/1/(power|oper|bytes)", key) for key in sweep)
+        assert "socket/0/power-package" in sweep and not any(
+            re.match("socket/1/(power|oper|bytes)", key) for key in sweep
+        )
 
     guest.set_online(True, 2, 3)
     daemons[0].wait(2)
@@ -140,22 +162,30 @@ def test_a_whole_socket_offline_and_back(guest):
         assert max(daemon.series("socket/1/power-package")) < 20 + 2 * 18
 
 
-@pytest.mark.parametrize("paranoid, capabilities, remedy", [
-    (2, "", "grant CAP_PERFMON"),
-    (2, "+perfmon", None),
-    (3, "+perfmon", "sysctl kernel.perf_event_paranoid=2"),
-])
+@pytest.mark.parametrize(
+    "paranoid, capabilities, remedy",
+    [
+        (2, "", "grant CAP_PERFMON"),
+        (2, "+perfmon", None),
+        (3, "+perfmon", "sysctl kernel.perf_event_paranoid=2"),
+    ],
+)
 def test_an_unprivileged_user_works_or_is_told_the_remedy(guest, paranoid, capabilities, remedy):
     guest.sh(f"echo {paranoid} > /proc/sys/kernel/perf_event_paranoid")
-    user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
-            *(f"--{kind}-caps={capabilities}" for kind in ("inh", "ambient") if capabilities)]
+    user = [
+        "setpriv",
+        "--reuid=65534",
+        "--regid=65534",
+        "--clear-groups",
+        *(f"--{kind}-caps={capabilities}" for kind in ("inh", "ambient") if capabilities),
+    ]
     guest.sh(f"cp {guest.build}/.libs/perfjoule.so {COMMAND} /run")
     daemon = guest.prepare(prefix=user, plugin_dir="/run").launch("-f")
     check = guest.sh(f"{' '.join(user)} /run/perfjoule check; echo status $?")
 
     if remedy:
         daemon.until_logged("Initialization of plugin")
-        message, = daemon.complaints()
+        (message,) = daemon.complaints()
         assert remedy in message and remedy in " ".join(check.split()) and check.endswith("status 1")
     else:
         sweep = daemon.wait(2)
@@ -167,8 +197,10 @@ def test_memory_io_pressure_and_throttling_against_a_known_workload(guest):
     daemon = guest.collectd(ReportIO=True, ReportPressure=True, ReportThrottling=True, Events="cs")
     daemon.wait()
     guest.start(guest.task("a", "hold", 40))
-    guest.sh(f"sh -c 'echo 0 > {guest.root}/a/cgroup.procs; dd if=/dev/zero of=/dev/vda bs=256k count=32 oflag=direct; "
-             "exec 3</dev/vda; dd if=/dev/vda of=/dev/null bs=1M count=48; sleep 600 &'")
+    guest.sh(
+        f"sh -c 'echo 0 > {guest.root}/a/cgroup.procs; dd if=/dev/zero of=/dev/vda bs=256k count=32 oflag=direct; "
+        "exec 3</dev/vda; dd if=/dev/vda of=/dev/null bs=1M count=48; sleep 600 &'"
+    )
     guest.sh(f"echo 20000 100000 > {guest.root}/b/cpu.max")
     guest.run(guest.task("b", "spin", 1.5))
     sweep = daemon.wait(2)
@@ -189,5 +221,7 @@ def test_stat_gives_a_commands_counts_and_its_share_of_the_energy(guest):
     truth = guest.truth() - before
 
     assert result["events"]["instructions"] == near(truth.of("instructions", kind=4))
-    assert result["energy_joules"]["package"] == near(truth.joules("package", kind=4) + 40 * result["elapsed_seconds"], 0.1)
+    assert result["energy_joules"]["package"] == near(
+        truth.joules("package", kind=4) + 40 * result["elapsed_seconds"], 0.1
+    )
     assert result["share_joules"]["package"] == near(truth.joules("package", kind=4), 0.1)

@@ -98,9 +98,29 @@ static void a_failed_open_gives_back_every_descriptor(void **state)
     assert_int_equal(files.held, 0);
 }
 
+static void a_cgroup_clock_that_leaps_or_stands_still_is_mended(void **state)
+{
+    const uint64_t ms = 1000000, leap = 7000000 * ms;
+    /* Enabled and running, and then the running that is right, for 100 ms of cpu-clock. */
+    const uint64_t cases[][3] = {{leap + 100 * ms, leap + 100 * ms, 100 * ms},
+                                 {leap + 100 * ms, leap + 30 * ms, 30 * ms},
+                                 {leap + 100 * ms, 30 * ms, 30 * ms},
+                                 {0, 0, 100 * ms},
+                                 {100 * ms, 0, 0}};
+
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct pj_delta delta = {.enabled_ns = cases[i][0], .running_ns = cases[i][1]};
+
+        pj_delta_mend_times(&delta, 100 * ms);
+        assert_int_equal(delta.enabled_ns, 100 * ms);
+        assert_int_equal(delta.running_ns, cases[i][2]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_cgroup_clock_that_leaps_or_stands_still_is_mended),
         cmocka_unit_test(a_group_is_enabled_disabled_and_reset_as_a_whole),
         cmocka_unit_test(a_group_that_has_not_run_need_not_be_read),
         cmocka_unit_test(a_failed_open_gives_back_every_descriptor),

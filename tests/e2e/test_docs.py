@@ -1,0 +1,53 @@
+"""The manual names every option and every series."""
+
+import re
+
+from harness import SOURCE, runtimes
+from harness.runtimes import container_id, pod_cgroup
+
+
+def test_every_option_is_documented_and_no_other():
+    options = re.findall(r'\{"(\w+)", PJ_OPTION_', (SOURCE / "src/monitor/options.c").read_text())
+    table = (SOURCE / "docs/configuration.md").read_text().split("## Options")[1].split("## ")[0]
+    documented = [key for row in re.findall(r"^\| (`.*?) \|", table, re.M) for key in re.findall(r"`(\w+)", row)]
+    assert len(options) > 20 and sorted(documented) == sorted(options)
+
+
+def test_every_series_that_is_published_is_documented(collectd, cgroups, sysfs, host_root):
+    runtimes.containerd(host_root, container_id("app"), "shop", "api", "app")
+    cgroups.make(pod_cgroup("api", container_id("app")))
+    cgroups.start(pod_cgroup("api", container_id("app")), "spin", 30, 0.2)
+    sysfs.zone("0", "package-0", 50)
+    sysfs.zone("1", "psys", 90)
+    daemon = collectd(
+        SysfsRoot=sysfs.root,
+        IdleWatts=10,
+        ShareIdle=True,
+        ReportBySocket=True,
+        ReportByCpu=True,
+        DefineEvent=[("cycles", "cpu-clock"), ("instructions", "cpu-clock")],
+        Events="cycles,instructions",
+    )
+    manual = (SOURCE / "docs/series.md").read_text()
+
+    for key in daemon.wait(4):
+        scope, _, series = key.split("/")
+        series = re.sub(r"_(socket|cpu)\d+$", "", series)
+        series = re.sub("cycles|instructions", "<event>", series).replace("package", "<domain>")
+        assert f"`perfjoule_{scope}`" in manual
+        assert f"`{series.split('-')[1] if scope == 'balance' else series}`" in manual, key
+
+
+def test_so_is_every_name_that_the_source_can_publish():
+    source = (SOURCE / "src/monitor/publish.c").read_text()
+    manual = (SOURCE / "docs/series.md").read_text()
+    metrics = re.findall(r'PJ_UNIT_\w+,\s+"(\w+)"', source)
+    assert len(metrics) > 15
+    for metric in metrics:
+        assert f"-{'pressure_<' if metric.startswith('pressure_') else metric}" in manual, metric
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [SOURCE / "README.md", *SOURCE.glob("docs/*.md")]:
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)

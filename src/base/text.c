@@ -71,11 +71,9 @@ int pj_parse_keyed(const char *text, const char *key, uint64_t *out)
 
 const char *pj_skip_prefix(const char *text, const char *prefix)
 {
-    while (*prefix && *text == *prefix) {
-        text++;
-        prefix++;
-    }
-    return *prefix ? NULL : text;
+    size_t length = strlen(prefix);
+
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
 const char *pj_next_line(const char *text)
@@ -88,14 +86,13 @@ const char *pj_next_line(const char *text)
 bool pj_list_has(const char *list, const char *word)
 {
     for (;;) {
-        const char *rest = pj_skip_prefix(list, word);
-        if (rest && (*rest == ',' || !*rest))
-            return true;
+        size_t length = strcspn(list, ",");
 
-        list = strchr(list, ',');
-        if (!list)
+        if (strncmp(list, word, length) == 0 && !word[length])
+            return true;
+        if (!list[length])
             return false;
-        list++;
+        list += length + 1;
     }
 }
 

@@ -145,7 +145,7 @@ static int resolve(const char *configured, char existing[PATH_MAX], struct pj_ro
 int pj_root_find(const char *configured, struct pj_root *out, struct pj_error *error)
 {
     char existing[PATH_MAX];
-    struct statfs fs;
+    struct statfs fs = {0};
 
     if (!configured)
         return find_default(out, error);
@@ -234,7 +234,7 @@ static size_t score_sibling(const struct mount *mount, const void *wanted)
 int pj_root_in_controller(const struct pj_root *root, const char *controller, struct pj_root *out)
 {
     char cgroup[PATH_MAX];
-    struct mount own, other;
+    struct mount own = {0}, other = {0};
 
     int err = find_mount(score_holder, root->path, &own);
     if (err == 0)

@@ -69,7 +69,7 @@ bool pj_pattern_match(const char *pattern, const char *path, const char *end, st
 {
     const char *start = end;
 
-    for (const char *part = pattern; part; part = strchr(part + 1, '/')) {
+    for (const char *part = pattern; *part; part = strchrnul(part + 1, '/')) {
         start = memrchr(path, '/', (size_t)(start - path));
         if (!start)
             return false;

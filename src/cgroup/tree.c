@@ -26,6 +26,7 @@ struct pj_tree {
     size_t n_unseen;
     uint64_t scanned_ns;
     bool changed;
+    bool has_plain_parents; /* whose processes must be looked at in each sweep */
     struct pj_fault no_root, over_quota, unreadable;
 };
 
@@ -123,6 +124,8 @@ static void look_at_processes(struct pj_tree *tree, struct pj_node *node)
 
     if (!pj_node_depends_on_processes(node))
         return;
+
+    tree->has_plain_parents = true;
 
     /* Watch first, so that a process that arrives just after the look is reported. */
     pj_watcher_add(&tree->watcher, node);
@@ -296,10 +299,12 @@ void pj_tree_update(struct pj_tree *tree)
 /* A process that exits, or is cloned into a cgroup, causes no event. */
 static void look_at_all_processes(struct pj_tree *tree)
 {
-    for (struct pj_node *node = tree->root; node; node = pj_node_next(node)) {
-        if (!node->holds_workload)
-            look_at_processes(tree, node);
-    }
+    if (!tree->has_plain_parents)
+        return;
+
+    tree->has_plain_parents = false;
+    for (struct pj_node *node = tree->root; node; node = pj_node_next(node))
+        look_at_processes(tree, node);
 }
 
 void pj_tree_check(struct pj_tree *tree)

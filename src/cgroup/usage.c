@@ -21,6 +21,15 @@ void pj_usage_find_roots(const struct pj_root *root, const bool wanted[PJ_N_RESO
     }
 }
 
+bool pj_usage_has_roots(const struct pj_usage_roots *roots)
+{
+    for (int i = 0; i < PJ_N_RESOURCES; i++) {
+        if (roots->of[i].path[0])
+            return true;
+    }
+    return false;
+}
+
 static void set(struct pj_usage *usage, enum pj_figure figure, uint64_t value)
 {
     usage->figures[figure] = value;
@@ -30,13 +39,12 @@ static void set(struct pj_usage *usage, enum pj_figure figure, uint64_t value)
 static void read_memory(const char *dir, bool v1, struct pj_usage *usage)
 {
     char stat[STAT_SIZE];
-    uint64_t used, inactive = 0;
+    uint64_t used, inactive;
 
     if (pj_file_read_u64(dir, v1 ? "memory.usage_in_bytes" : "memory.current", &used) < 0)
         return;
-    if (used > 0 &&
-        (pj_file_read(dir, "memory.stat", stat, sizeof stat) < 0 ||
-         pj_parse_keyed(stat, v1 ? "total_inactive_file" : "inactive_file", &inactive) < 0))
+    if (pj_file_read(dir, "memory.stat", stat, sizeof stat) < 0 ||
+        pj_parse_keyed(stat, v1 ? "total_inactive_file" : "inactive_file", &inactive) < 0)
         return;
     set(usage, PJ_MEMORY_BYTES, used > inactive ? used - inactive : 0);
 }

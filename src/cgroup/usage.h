@@ -45,6 +45,8 @@ struct pj_usage_roots {
 void pj_usage_find_roots(const struct pj_root *root, const bool wanted[PJ_N_RESOURCES],
                          struct pj_usage_roots *out);
 
+bool pj_usage_has_roots(const struct pj_usage_roots *roots);
+
 /* `below` is the cgroup's path after the root's: empty, or starting with a slash. */
 void pj_usage_read(const struct pj_usage_roots *roots, const char *below, struct pj_usage *out);
 

@@ -17,7 +17,8 @@ struct plugin {
     struct pj_pacer pacer;
 
     pthread_t attendant;
-    int bell; /* wakes the attendant */
+    plugin_ctx_t context; /* collectd queues it with each value */
+    int bell;             /* wakes the attendant */
     bool stopping;
 };
 
@@ -51,6 +52,7 @@ static void *attend(void *context)
         {.fd = plugin->bell, .events = POLLIN},
     };
 
+    plugin_set_ctx(plugin->context);
     lock(plugin);
     while (!plugin->stopping) {
         int timeout_ms = pj_pacer_step(&plugin->pacer);
@@ -125,6 +127,8 @@ static int start(struct pj_error *error)
         return err;
     pj_monitor_log_summary(plugin->monitor);
 
+    /* Not plugin_thread_create(), whose arguments differ between collectd's versions. */
+    plugin->context = plugin_get_ctx();
     err = -pthread_create(&plugin->attendant, NULL, attend, plugin);
     if (err < 0)
         return PJ_FAIL(error, err, "cannot start a thread: %s", pj_strerror(err));

@@ -5,6 +5,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+/* Half of vm.max_map_count's default: the daemon needs mappings too. Each of ours has a descriptor.
+ */
+#define MAX_MAPPINGS 32768
+
 /* A cgroup has an array of groups: `stride` for each CPU, the one that keeps time first. */
 struct groups {
     struct pj_engine_state *state;
@@ -123,7 +127,7 @@ static int open_cpu(struct groups *groups, const struct pj_counted *counted, int
     }
 
     /* Past the limit on locked memory this fails, and the group is read every time. */
-    if (groups->can_skip)
+    if (groups->can_skip && options->files->held <= MAX_MAPPINGS)
         pj_group_watch(group[0]);
     return 0;
 }

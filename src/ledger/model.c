@@ -218,7 +218,7 @@ static void learned_prices(const struct pj_model *model, const struct pj_work *w
 void pj_model_prices(const struct pj_model *model, const struct pj_work *work, double floor_w,
                      struct pj_prices *out)
 {
-    struct pj_prices learned;
+    struct pj_prices learned = {0};
 
     pj_prices_plain(out, work, model->base_slot);
     if (model->weight > 0 && work->elapsed_s > 0 && pj_work_is_whole(work)) {

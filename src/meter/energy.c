@@ -120,15 +120,19 @@ void pj_energy_sample(struct pj_energy *energy)
     sample_all(energy, false);
 }
 
-/* A file goes on counting while we look away, so its reading still follows on from the last. */
+/* A file goes on counting while we look away, so its reading still follows on from the last. So
+ * does the estimate's. A perf event starts again. */
 static void carry_over(const struct pj_sensors *old, struct pj_sensor *sensor)
 {
-    for (size_t i = 0; sensor->source->read == pj_sensor_read_file && i < old->count; i++) {
+    for (size_t i = 0; i < old->count; i++) {
         const struct pj_sensor *before = &old->items[i];
 
-        if (before->socket == sensor->socket && before->domain == sensor->domain &&
-            strcmp(before->dir, sensor->dir) == 0 && strcmp(before->file, sensor->file) == 0)
+        if (!before->spec && before->socket == sensor->socket && before->domain == sensor->domain &&
+            strcmp(before->dir, sensor->dir) == 0 && strcmp(before->file, sensor->file) == 0) {
             sensor->odometer = before->odometer;
+            sensor->total_uj = before->total_uj;
+            sensor->stamp_ns = before->stamp_ns;
+        }
     }
 }
 

@@ -96,7 +96,7 @@ static size_t socket_by_label(const struct pj_site *site, const struct device *d
     size_t n_labels = count_labels(device, rule->label);
     size_t n_sockets = site->topology->n_sockets;
 
-    if (n_labels <= n_sockets || n_labels % n_sockets != 0)
+    if (n_sockets == 0 || n_labels <= n_sockets || n_labels % n_sockets != 0)
         return ordinal;
 
     size_t per_socket = n_labels / n_sockets;

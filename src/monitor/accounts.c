@@ -93,15 +93,32 @@ static struct pj_account *new_account(struct pj_accounts *accounts,
     return account;
 }
 
+/* Its hash ends up in series names, so this format must never change. */
+static char *make_key(const struct pj_identity *identity)
+{
+    const char *space = identity->space ?: "";
+    char *key = NULL;
+
+    pj_names_set(&key, "%d:%s:%u:%zu:%s%s", identity->scope, identity->kind, identity->owner,
+                 strlen(space), space, identity->name);
+    return key;
+}
+
+struct pj_account *pj_accounts_find(const struct pj_accounts *accounts,
+                                    const struct pj_identity *identity)
+{
+    PJ_AUTO_FREE char *key = make_key(identity);
+    struct pj_account *account =
+        key ? pj_index_find(&accounts->by_key, &(struct pj_account){.key = key}) : NULL;
+
+    return account && !account->silent ? account : NULL;
+}
+
 struct pj_account *pj_accounts_open(struct pj_accounts *accounts,
                                     const struct pj_identity *identity, size_t n_slots)
 {
-    const char *space = identity->space ?: "";
-    PJ_AUTO_FREE char *key = NULL;
-
-    /* Its hash ends up in series names, so this format must never change. */
-    if (pj_names_set(&key, "%d:%s:%u:%zu:%s%s", identity->scope, identity->kind, identity->owner,
-                     strlen(space), space, identity->name) < 0)
+    PJ_AUTO_FREE char *key = make_key(identity);
+    if (!key)
         return NULL;
 
     struct pj_account *account = pj_index_find(&accounts->by_key, &(struct pj_account){.key = key});
@@ -121,9 +138,10 @@ void pj_accounts_begin(struct pj_accounts *accounts)
     struct pj_account *account;
 
     TAILQ_FOREACH(account, &accounts->live, link) {
-        pj_sheet_turn(&account->sheet);
+        if (account->worked)
+            pj_sheet_turn(&account->sheet);
         account->usage.known = 0;
-        account->present = account->uncounted = false;
+        account->present = account->worked = account->uncounted = false;
     }
 }
 
@@ -199,7 +217,8 @@ void pj_accounts_end(struct pj_accounts *accounts, uint64_t now_ns)
         if (account->present) {
             account->absent_sweeps = 0;
             account->present_ns = now_ns;
-            pj_sheet_total(&account->sheet);
+            if (account->worked)
+                pj_sheet_total(&account->sheet);
         } else if (++account->absent_sweeps > ZERO_SWEEPS) {
             silence(accounts, account);
         }

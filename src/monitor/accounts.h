@@ -23,6 +23,7 @@ struct pj_account {
     struct pj_sheet sheet;
     struct pj_usage usage;
     bool present;   /* a cgroup of its has been posted in this sweep */
+    bool worked;    /* and has run, so that there is something to total */
     bool uncounted; /* one of its cgroups is being skipped, so its rates are not known */
 
     const char *key;
@@ -51,6 +52,10 @@ void pj_accounts_clear(struct pj_accounts *accounts);
  * ones would share a series name, the one opened first has precedence. NULL without memory. */
 struct pj_account *pj_accounts_open(struct pj_accounts *accounts,
                                     const struct pj_identity *identity, size_t n_slots);
+
+/* The same, if it is there and being published; else NULL. */
+struct pj_account *pj_accounts_find(const struct pj_accounts *accounts,
+                                    const struct pj_identity *identity);
 
 /* The steps of a sweep, before and after cgroups are posted. */
 void pj_accounts_begin(struct pj_accounts *accounts);

@@ -205,6 +205,16 @@ static void settle_domain(struct pj_books *books, const struct pj_census *census
     }
 }
 
+/* Other sockets have this domain, so leaving it at that would publish too little as known. */
+static void mark_unmeasured(const struct pj_books *books, const struct pj_census *census,
+                            const struct page *page)
+{
+    const struct pj_share unknown = {.socket = page->socket, .domain = page->shared};
+
+    for (size_t i = 0; i < page->n_claims; i++)
+        pj_resident_post_share(books->claimants[i], &census->rows, &unknown);
+}
+
 void pj_books_settle(struct pj_books *books, const struct pj_census *census,
                      const struct pj_energy *energy, uint64_t elapsed_ns, bool steady)
 {
@@ -228,6 +238,8 @@ void pj_books_settle(struct pj_books *books, const struct pj_census *census,
 
             if (reading.present)
                 settle_domain(books, census, &page, reading);
+            else if (pj_energy_source(energy, books->domains[page.shared]))
+                mark_unmeasured(books, census, &page);
         }
     }
 }

@@ -177,6 +177,9 @@ static void file_new_residents(struct pj_census *census, struct pj_accounts *acc
     struct pj_resident *resident;
     size_t count = 0;
 
+    if (!census->has_unfiled)
+        return;
+
     TAILQ_FOREACH(resident, &census->residents, link) {
         if (!resident->filed && !resident->excluded && (all || has_series(resident)))
             census->list[count++] = resident;
@@ -198,11 +201,12 @@ static void post_usage(const struct pj_census *census, const struct pj_resident 
     struct pj_account *account = resident->accounts[PJ_OWN];
     struct pj_usage now;
 
-    if (!account || resident->ended)
+    if (resident->ended || (!account && !resident->last_usage))
         return;
 
     pj_usage_read(&census->usage_roots, resident->below, &now);
-    pj_usage_accrue(&account->usage, resident->last_usage ?: &now, &now);
+    if (account)
+        pj_usage_accrue(&account->usage, resident->last_usage ?: &now, &now);
     if (resident->last_usage)
         *resident->last_usage = now;
 }
@@ -210,6 +214,7 @@ static void post_usage(const struct pj_census *census, const struct pj_resident 
 void pj_census_post(struct pj_census *census, struct pj_accounts *accounts)
 {
     size_t n_sockets = census->machine->topology->n_sockets;
+    bool wants_usage = pj_usage_has_roots(&census->usage_roots);
     struct pj_resident *resident;
 
     census->rows.n_sockets = census->machine->options->report_by_socket ? n_sockets : 0;
@@ -217,31 +222,47 @@ void pj_census_post(struct pj_census *census, struct pj_accounts *accounts)
     file_new_residents(census, accounts, false);
 
     census->list_length = 0;
+    census->has_unfiled = false;
     TAILQ_FOREACH(resident, &census->residents, link) {
         if (resident->excluded)
             continue;
 
+        census->has_unfiled |= !resident->filed;
+        if (!resident->filed && resident->counted && !pj_counted_is_active(resident->counted))
+            pj_resident_mark_uncounted(resident, accounts);
         pj_resident_post(resident, &census->rows, n_sockets);
-        post_usage(census, resident);
+        if (wants_usage)
+            post_usage(census, resident);
         if (resident->ran)
             census->list[census->list_length++] = resident;
     }
 }
 
+void pj_census_discard(struct pj_census *census)
+{
+    struct pj_resident *resident;
+
+    TAILQ_FOREACH(resident, &census->residents, link)
+        pj_resident_turn(resident);
+}
+
 void pj_census_turn(struct pj_census *census)
 {
-    for (struct pj_resident *resident = TAILQ_FIRST(&census->residents), *next; resident;
-         resident = next) {
+    for (size_t i = 0; i < census->list_length; i++)
+        pj_resident_turn(census->list[i]);
+    census->list_length = 0;
+
+    for (struct pj_resident *resident = TAILQ_FIRST(&census->residents), *next;
+         resident && census->n_ended > 0; resident = next) {
         next = TAILQ_NEXT(resident, link);
-        if (resident->ended)
+        if (resident->ended) {
             remove_resident(census, resident);
-        else
-            pj_resident_turn(resident);
+            census->n_ended--;
+        }
     }
     if (!census->refused)
         pj_fault_clear(&census->churn, census->machine->log,
                        "new cgroups are counted at once again");
-    census->n_ended = 0;
     census->refused = false;
 
     pj_tree_check(census->tree);

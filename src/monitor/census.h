@@ -21,6 +21,7 @@ struct pj_census {
     struct pj_namer *root_namer, *user_namer;
 
     TAILQ_HEAD(, pj_resident) residents;
+    bool has_unfiled; /* if not, a sweep need not look for any */
     size_t n_ended;
     bool refused; /* a cgroup, in this sweep, because too many have ended in it */
     struct pj_fault churn;
@@ -47,6 +48,9 @@ void pj_census_update(struct pj_census *census);
 void pj_census_read(struct pj_census *census);
 void pj_census_post(struct pj_census *census, struct pj_accounts *accounts);
 void pj_census_turn(struct pj_census *census);
+
+/* In the place of posting: throws away what has been read. */
+void pj_census_discard(struct pj_census *census);
 
 /* Opens the accounts of all residents that are selected, counted or not. */
 void pj_census_file_all(struct pj_census *census, struct pj_accounts *accounts);

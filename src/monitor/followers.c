@@ -67,7 +67,10 @@ static int attach(struct pj_followers *followers, struct pj_follower *follower,
     bool outlived =
         pid == follower->pid && memcmp(&written, &follower->written, sizeof written) == 0;
     if (outlived || began_after(began_ns, written))
-        return PJ_FAIL(why, -ESRCH, "it is older than process %d, so that id has been reused", pid);
+        return PJ_FAIL(why, -ESRCH,
+                       "it is older than process %d, so that id has been reused (if the clock was "
+                       "stepped forward instead, touch the file)",
+                       pid);
 
     err = pj_process_open(followers->plan, pid, false, &followers->machine->files, &process);
     if (err < 0) {

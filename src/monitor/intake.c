@@ -86,7 +86,7 @@ static struct pj_resident *new_resident(struct pj_census *census, const char *pa
         pj_names_from_path(&resident->names, workload, resident->below) < 0)
         return NULL;
 
-    resident->owner = pj_names_owner(resident->path, census->root_length);
+    pj_resident_find_owners(resident);
     if (workload->registry == PJ_REGISTRY_NONE)
         apply_selection(census, resident);
     else if (ask_name(census, resident, workload) < 0)
@@ -98,6 +98,7 @@ static struct pj_resident *enrol(struct pj_census *census, struct pj_resident *r
 {
     TAILQ_INSERT_TAIL(&census->residents, resident, link);
     census->n_residents++;
+    census->has_unfiled = true;
     return resident;
 }
 
@@ -192,6 +193,9 @@ void pj_intake_take_names(struct pj_census *census, uint64_t patience_ns, int ma
 {
     uint64_t deadline_ns = pj_now_ns() + patience_ns;
     struct pj_resident *resident;
+
+    if (!census->has_unfiled)
+        return;
 
     pj_namer_hurry(census->root_namer, deadline_ns);
     pj_namer_hurry(census->user_namer, deadline_ns);

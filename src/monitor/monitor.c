@@ -39,6 +39,17 @@ static uint64_t take_readings(struct pj_monitor *monitor)
     return monitor->swept_ns - begin_ns;
 }
 
+/* Not before there is something to calibrate, which may be when a driver is loaded later. */
+static void load_state(struct pj_monitor *monitor)
+{
+    const char *path = monitor->machine.options->state_file;
+
+    if (path && *path && !monitor->state.loaded &&
+        (pj_energy_source(monitor->energy, PJ_PACKAGE) ||
+         pj_energy_source(monitor->energy, PJ_DRAM)))
+        pj_state_load(&monitor->state, path, &monitor->books);
+}
+
 static void prepare_next_sweep(struct pj_monitor *monitor)
 {
     monitor->hotplug = false;
@@ -59,6 +70,7 @@ const struct pj_report *pj_monitor_sweep(struct pj_monitor *monitor)
     pj_census_update(&monitor->census);
     uint64_t elapsed_ns = take_readings(monitor);
 
+    load_state(monitor);
     pj_accounts_begin(&monitor->accounts);
     pj_census_post(&monitor->census, &monitor->accounts);
     pj_books_settle(&monitor->books, &monitor->census, monitor->energy, elapsed_ns,
@@ -91,16 +103,6 @@ void pj_monitor_attend(struct pj_monitor *monitor)
         pj_energy_sample(monitor->energy);
 }
 
-static void load_state(struct pj_monitor *monitor)
-{
-    const char *path = monitor->machine.options->state_file;
-
-    if (path && *path &&
-        (pj_energy_source(monitor->energy, PJ_PACKAGE) ||
-         pj_energy_source(monitor->energy, PJ_DRAM)))
-        pj_state_load(&monitor->state, path, &monitor->books);
-}
-
 int pj_monitor_open(const struct pj_options *options, const struct pj_log *log,
                     struct pj_monitor **out, struct pj_error *error)
 {
@@ -115,6 +117,7 @@ int pj_monitor_open(const struct pj_options *options, const struct pj_log *log,
 
     /* Each part has been counting since it was opened. From here on they count together. */
     take_readings(monitor);
+    pj_census_discard(&monitor->census);
     prepare_next_sweep(monitor);
     monitor->opened_ns = monitor->swept_ns;
 

@@ -78,7 +78,7 @@ const struct pj_option pj_option_table[] = {
      .help = "where sysfs is mounted"},
     {"HostRoot", PJ_OPTION_DIRECTORY, FIELD(host_root),
      .help = "where the runtimes' files are"},
-    {NULL},
+    {.key = NULL},
 };
 /* clang-format on */
 

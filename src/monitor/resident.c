@@ -52,37 +52,60 @@ struct pj_count *pj_resident_on_socket(const struct pj_resident *resident,
                : NULL;
 }
 
-/* A user's sessions are root's directories and their units are the user's, yet they are one. */
-static uid_t owner_of(const struct pj_resident *resident)
+void pj_resident_find_owners(struct pj_resident *resident)
 {
-    uid_t owner = resident->owner
-                      ?: pj_names_owner(resident->path, (size_t)(resident->below - resident->path));
+    size_t root_length = (size_t)(resident->below - resident->path);
+
+    if (resident->owner == 0) {
+        resident->owner = pj_names_owner(resident->path, root_length);
+        resident->creator = resident->owner ? pj_names_creator(resident->path, root_length) : 0;
+    }
+}
+
+/* A tier that it has no account in has no name. */
+static void find_identities(const struct pj_resident *resident,
+                            struct pj_identity identities[PJ_N_TIERS])
+{
     const struct pj_names *names = &resident->names;
 
-    if (names->kind == PJ_KIND_USER && owner == strtoul(names->name + strlen("user_"), NULL, 10))
-        return 0;
-    return owner;
+    /* A user's sessions are root's directories and their units are the user's, yet they are one. */
+    bool is_own_user = names->kind == PJ_KIND_USER &&
+                       resident->owner == strtoul(names->name + strlen("user_"), NULL, 10);
+    identities[PJ_OWN] = (struct pj_identity){PJ_SCOPE_WORKLOAD, pj_kind_name(names->kind),
+                                              names->is_sandbox ? NULL : names->name, names->space,
+                                              is_own_user ? 0 : resident->owner};
+
+    /* A container in a user namespace may be given its own directory. Its pod is still root's. */
+    identities[PJ_POD] =
+        (struct pj_identity){PJ_SCOPE_POD, "pod", names->pod, names->space, resident->creator};
+    identities[PJ_SPACE] = (struct pj_identity){PJ_SCOPE_NAMESPACE, "namespace", names->space, NULL,
+                                                resident->creator};
+}
+
+void pj_resident_mark_uncounted(const struct pj_resident *resident,
+                                const struct pj_accounts *accounts)
+{
+    struct pj_identity identities[PJ_N_TIERS];
+
+    find_identities(resident, identities);
+    for (int tier = 0; tier < PJ_N_TIERS; tier++) {
+        struct pj_account *account =
+            identities[tier].name ? pj_accounts_find(accounts, &identities[tier]) : NULL;
+
+        if (account)
+            account->uncounted = true;
+    }
 }
 
 int pj_resident_file(struct pj_resident *resident, struct pj_accounts *accounts,
                      const struct pj_rows *rows)
 {
-    const struct pj_names *names = &resident->names;
-    uid_t owner = owner_of(resident);
-
-    /* A container in a user namespace may be given its own directory. Its pod is still root's. */
-    uid_t pod_owner =
-        names->pod || names->space
-            ? pj_names_creator(resident->path, (size_t)(resident->below - resident->path))
-            : 0;
-    const struct pj_identity identities[PJ_N_TIERS] = {
-        {PJ_SCOPE_WORKLOAD, pj_kind_name(names->kind), names->is_sandbox ? NULL : names->name,
-         names->space, owner},
-        {PJ_SCOPE_POD, "pod", names->pod, names->space, pod_owner},
-        {PJ_SCOPE_NAMESPACE, "namespace", names->space, NULL, pod_owner},
-    };
     struct pj_account *opened[PJ_N_TIERS] = {NULL};
+    struct pj_identity identities[PJ_N_TIERS];
 
+    /* A directory is often given away just after it is made. */
+    pj_resident_find_owners(resident);
+    find_identities(resident, identities);
     for (int tier = 0; tier < PJ_N_TIERS; tier++) {
         if (!identities[tier].name)
             continue;
@@ -148,6 +171,7 @@ static void mark_present(const struct pj_resident *resident)
     for (int tier = 0; tier < PJ_N_TIERS; tier++) {
         if (accounts[tier]) {
             accounts[tier]->present = true;
+            accounts[tier]->worked |= resident->ran;
             accounts[tier]->uncounted |= skipped;
         }
     }
@@ -162,7 +186,7 @@ void pj_resident_post(struct pj_resident *resident, const struct pj_rows *rows, 
     struct pj_sheet *own = sheet_of(resident, PJ_OWN);
 
     /* Without memory for a new socket's row, only that breakdown is lost. */
-    if (own && (resident->filed || resident->ran))
+    if (own && (resident->filed ? rows->n_sockets > 0 : resident->ran))
         pj_sheet_grow(own, pj_socket_row(rows, rows->n_sockets));
     mark_present(resident);
 

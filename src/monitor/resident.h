@@ -46,7 +46,7 @@ struct pj_resident {
     /* Until it is filed. */
     struct pj_names names;
     struct pj_question *question;
-    uid_t owner;
+    uid_t owner, creator;
     int held_sweeps;
     struct pj_sheet held; /* what it did while its name was awaited */
 
@@ -67,6 +67,12 @@ struct pj_count *pj_resident_on_cpu(const struct pj_resident *resident, const st
 /* NULL if it has no room for that socket, and so has not run there. */
 struct pj_count *pj_resident_on_socket(const struct pj_resident *resident,
                                        const struct pj_rows *rows, size_t socket);
+
+void pj_resident_find_owners(struct pj_resident *resident);
+
+/* For one that is skipped and not filed: the accounts that it would add to are not whole. */
+void pj_resident_mark_uncounted(const struct pj_resident *resident,
+                                const struct pj_accounts *accounts);
 
 /* Opens its accounts, and hands them what it has held. Returns 0 or -ENOMEM. */
 int pj_resident_file(struct pj_resident *resident, struct pj_accounts *accounts,

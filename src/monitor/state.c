@@ -58,6 +58,8 @@ void pj_state_load(struct pj_state *state, const char *path, struct pj_books *bo
     char aside[PATH_MAX];
     struct pj_error why;
 
+    state->loaded = true;
+
     int err = read_state(path, books, &why);
     if (err == 0)
         pj_log(log, PJ_INFO, "the calibration carries on from %s", path);

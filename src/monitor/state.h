@@ -7,6 +7,7 @@
 /* All zeros until it is loaded. */
 struct pj_state {
     const char *path; /* NULL: nothing is kept */
+    bool loaded;
     unsigned n_sweeps;
     uint64_t saved_ns;
     struct pj_fault unsaved;

@@ -16,7 +16,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from harness import BUILD, runtimes, wait_for
-from harness.cgroups import Cgroups
+from harness.cgroups import Cgroups, remove_tree
 from harness.collectd import Collectd
 
 CROWD = BUILD / "tests/bench/crowd"
@@ -24,6 +24,14 @@ EVENTS = ("cpu-clock", "context-switches", "page-faults", "cpu-migrations")
 ROUNDS = int(os.environ.get("ROUNDS", 3))
 SECONDS = int(os.environ.get("SECONDS_EACH", 4))
 ACTIVITY = {"idle": None, "10%": 10, "all": 1}
+HEADINGS = ["Cgroups", "Active", "Who", "CPU (over perf stat's)", "Collection (over the read loop's)", "Memory"]
+WRITER = """LoadPlugin write_graphite
+<Plugin write_graphite>
+  <Node "carbon">
+    Host "127.0.0.1"
+    Port "{port}"
+  </Node>
+</Plugin>"""
 
 
 class Carbon(socketserver.ThreadingTCPServer):
@@ -39,7 +47,7 @@ class Carbon(socketserver.ThreadingTCPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), self.Handler)
         self.sweeps = []
-        self.writer = f'LoadPlugin write_graphite\n<Plugin write_graphite>\n<Node "n">\nHost "127.0.0.1"\nPort "{self.server_address[1]}"\n</Node>\n</Plugin>'
+        self.writer = WRITER.format(port=self.server_address[1])
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
 
@@ -166,7 +174,7 @@ class Bench:
             return min(float(self.crowd("switch", 20000)[1]) for _ in range(3))
 
         samples = defaultdict(list)
-        for _ in range(2 * ROUNDS + 1):
+        for _ in range(ROUNDS + 2):
             samples["nothing"].append(switch())
             self.crowd("read", self.size, 1000)
             samples["bare groups"].append(switch())
@@ -176,6 +184,16 @@ class Bench:
                 samples[engine].append(switch())
                 daemon.stop()
         return {name: statistics.median(values) for name, values in samples.items()}
+
+    def memory_cost(self):
+        """On a hybrid host the memory controller is on v1, and is given the same paths."""
+        twin = Path("/sys/fs/cgroup/memory") / self.cgroups.root.name
+        for i in range(self.size if twin.parent.exists() else 0):
+            (twin / f"c{i}").mkdir(parents=True)
+        without, with_it = (self.plugin("BPF", ReportMemory=wanted)["collection"] for wanted in (False, True))
+        has_controller = twin.exists() or (self.cgroups.root / "c0/memory.current").exists()
+        remove_tree(twin)
+        yield f"ReportMemory adds {(with_it - without) * 1e3:.2f} ms to a sweep (controller present: {has_controller})"
 
     def naming_cost(self):
         """Containers that are named from files, against as many cgroups that are named by path."""
@@ -203,20 +221,36 @@ def print_rows(size, activity, results):
         )
 
     for name, figures in results.items():
-        print(
-            f"| {size} | {activity} | {name} | {cell(figures, 'cpu', 1e3, ' ms', 'perf stat')} | {cell(figures, 'collection', 1e3, ' ms', 'read loop')} | "
-            f"{cell(figures, 'rss', 1, ' MB', 'perf stat')} | {cell(figures, 'files', 1, '')} | {cell(figures, 'startup', 1, ' s')} |",
-            flush=True,
+        print_row(
+            size,
+            activity,
+            name,
+            cell(figures, "cpu", 1e3, " ms", "perf stat"),
+            cell(figures, "collection", 1e3, " ms", "read loop"),
+            cell(figures, "rss", 1, " MB", "perf stat"),
+            cell(figures, "files", 1, ""),
+            cell(figures, "startup", 1, " s"),
         )
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def other_costs(bench):
+    costs, naming = bench.switch_costs(), bench.naming_cost()
+    bare = costs.pop("nothing")
+    yield f"A switch between cgroups takes {bare * 1e6:.2f} us"
+    for name, cost in costs.items():
+        yield f"  {name} add {(cost - bare) * 1e6:.2f} us ({(cost - bare) / (costs['bare groups'] - bare):.2f})"
+    yield f"Naming adds {naming['startup']:.2f} s to start-up and {naming['collection'] * 1e3:.2f} ms to a sweep"
+    yield from bench.memory_cost()
 
 
 def main(sizes):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    print(
-        "| Cgroups | Active | Who | CPU (over perf stat's) | Collection (over the read loop's) | Memory | Descriptors | Start-up |\n"
-        + "|---" * 8
-        + "|"
-    )
+    print_row(*HEADINGS, "Descriptors", "Start-up")
+    print_row(*["---"] * 8)
     notes = []
     for size in sizes:
         with tempfile.TemporaryDirectory() as directory:
@@ -225,18 +259,7 @@ def main(sizes):
                 for activity, step in ACTIVITY.items():
                     print_rows(size, activity, bench.run(step))
                 if size == 1000:
-                    costs, naming = bench.switch_costs(), bench.naming_cost()
-                    added = {name: cost - costs["nothing"] for name, cost in costs.items() if name != "nothing"}
-                    notes.append(
-                        f"A switch between cgroups takes {costs['nothing'] * 1e6:.2f} us. Added by "
-                        + ", ".join(
-                            f"{name}: {cost * 1e6:.2f} us ({cost / added['bare groups']:.2f})"
-                            for name, cost in added.items()
-                        )
-                    )
-                    notes.append(
-                        f"Naming {size} containers adds {naming['startup']:.2f} s to start-up and {naming['collection'] * 1e3:.2f} ms to a sweep"
-                    )
+                    notes += other_costs(bench)
             finally:
                 bench.cgroups.close()
     print("", *notes, sep="\n")

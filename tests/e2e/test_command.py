@@ -198,7 +198,8 @@ def terminal(tmp_path):
 def test_top_sorts_filters_groups_follows_a_resize_and_restores_the_terminal(terminal, cgroups, shop, tmp_path, ending):
     cgroups.start("cron.service", "spin", 60, 0.5)
     terminal.type(
-        f"clear; stty -g > {tmp_path}/before; {COMMAND} top {' '.join(shop + ESTIMATE)}; echo status $?; stty -g > {tmp_path}/after",
+        f"clear; stty -g > {tmp_path}/before; {COMMAND} top {' '.join(shop + ESTIMATE)}; "
+        f"echo status $?; stty -g > {tmp_path}/after",
         "Enter",
     )
     terminal.shows(r"Socket 0.*~WATTS  WORKLOAD\n[^\n]*service_cron\n.*_app.*\[w watts\]")
@@ -319,7 +320,7 @@ class TestProcessBlock:
     def daemon(self, collectd, cgroups, tmp_path):
         self.pid_file = tmp_path / "app.pid"
         return collectd(
-            text=f'<Plugin perfjoule>\nCgroupRoot "{cgroups.root}"\nEvents "cpu-clock"\nReportTotals true\nEnergySource "None"\n'
+            text=f'<Plugin perfjoule>\nCgroupRoot "{cgroups.root}"\nEvents "cpu-clock"\nReportTotals true\n'
             f'<Process "my.app">\nPidFile "{self.pid_file}"\n</Process>\n</Plugin>'
         )
 

@@ -9,7 +9,7 @@ import time
 
 import pytest
 from harness import SOURCE, wait_for
-from harness.sysfs import DRAM_RANGE, PACKAGE_RANGE, write
+from harness.sysfs import DRAM_RANGE, PACKAGE_RANGE, unpack_machine, write
 
 
 def typical(daemon, key, last=5):
@@ -289,3 +289,46 @@ def test_the_floor_is_learned_from_varied_load_and_does_not_shrink_with_it(colle
 
     assert typical(daemon, "balance/0/power-package_idle", 3) == pytest.approx(50, rel=0.15)
     assert len(daemon.messages("learned the idle floor")) == 1
+
+
+def test_work_on_a_socket_without_a_sensor_is_unknown_not_free(collectd, cgroups, sysfs):
+    sysfs.set("devices/system/cpu/cpu1/topology/physical_package_id", 7)
+    sysfs.zone("0", "package-0", 50)
+    cgroups.make("measured", "unmeasured")
+    cgroups.start("measured", "spin", 30, 0.5, cpu=0)
+    cgroups.start("unmeasured", "spin", 30, 0.5, cpu=1)
+    sweep = collectd(SysfsRoot=sysfs.root).wait(2)
+    assert sweep["cgroup/measured/power-package"] > 0 and "cgroup/unmeasured/power-package" not in sweep
+
+
+def test_the_estimate_loses_nothing_when_a_cpu_goes(collectd, sysfs):
+    daemon = collectd(SysfsRoot=sysfs.root, EnergySource="Estimate", IdleWatts=2000, BusyWatts=2000, interval=0.5)
+    sysfs.set("devices/system/cpu/online", "0")
+    daemon.wait(3)
+    assert daemon.series("socket/0/power-estimated") == pytest.approx([2000] * len(daemon.sweeps))
+
+
+@pytest.mark.parametrize(
+    "machine, watts",
+    [
+        ("arm_ampere_altra", {"socket/0/power-package": 48.18, "socket/0/power-cores": 16.28}),
+        (
+            "arm_grace_2s",
+            {
+                "socket/0/power-package": 98,
+                "socket/0/power-cores": 51,
+                "socket/1/power-package": 98.2,
+                "socket/1/power-cores": 51.2,
+            },
+        ),
+        ("amd_zen4_genoa_2s", {"host/all/power-platform": 431}),
+        ("vm_nothing", {}),
+    ],
+)
+def test_hwmon_readings_of_power_are_integrated(collectd, sysfs, machine, watts):
+    unpack_machine(machine, sysfs.root)
+    daemon = collectd(SysfsRoot=sysfs.root, EnergySource="Hwmon")
+    found = {
+        key: typical(daemon, key, 3) for key in daemon.wait(3) if "/power-" in key and not key.startswith("balance")
+    }
+    assert found == pytest.approx(watts, rel=0.02)

@@ -191,7 +191,8 @@ def test_a_file_system_that_hangs_holds_up_neither_sweeps_nor_shutdown(collectd,
     """A FUSE mount whose server never answers blocks whoever looks into it."""
     (host_root / "etc/pve").mkdir(parents=True)
     cgroups.make("qemu.slice/100.scope", "plain")
-    script = f'exec 9<>/dev/fuse && mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 none {host_root}/etc/pve && exec "$@"'
+    options = "fd=9,rootmode=40000,user_id=0,group_id=0"
+    script = f'exec 9<>/dev/fuse && mount -i -t fuse -o {options} none {host_root}/etc/pve && exec "$@"'
     daemon = collectd(prefix=["unshare", "-m", "sh", "-c", script, "sh"])
 
     assert daemon.wait(3).names() == {"vm_100", "plain"}
@@ -263,3 +264,11 @@ def test_a_controller_that_is_absent_gives_no_series(collectd, cgroups):
     cgroups.make("a")
     values = collectd(ReportIO=True, ReportThrottling=True).wait(2).of("cgroup/a")
     assert "gauge-cpus" in values and not any(re.search("memory|io_|throttled", key) for key in values)
+
+
+def test_a_pod_with_a_member_that_is_skipped_has_no_rates(collectd, cgroups, host_root):
+    for container in ("app", "proxy"):
+        runtimes.containerd(host_root, container_id(container), "shop", "api-0", container)
+        cgroups.make(pod_cgroup("api-0", container_id(container)))
+    sweep = collectd(MaxCgroups=1, **ESTIMATE).wait()
+    assert len(sweep.names()) == 1 and set(sweep.of("pod/shop_api-0")) == {"energy-estimated"}

@@ -18,16 +18,17 @@ static long n_calls, n_failed;
 
 static long setting(const char *name, long fallback)
 {
-    return getenv(name) ? strtol(getenv(name), NULL, 10) : fallback;
+    const char *text = getenv(name);
+
+    return text ? strtol(text, NULL, 10) : fallback;
 }
 
 static bool should_fail(const char *function, int err)
 {
-    const char *only = getenv("FAULT_ONLY");
+    const char *only = getenv("FAULT_ONLY"), *flag = getenv("FAULT_WHILE");
     long first = setting("FAULT_AT", 0), period = setting("FAULT_PERIOD", 1L << 40);
 
-    if ((only && strcmp(only, function) != 0) ||
-        (getenv("FAULT_WHILE") && access(getenv("FAULT_WHILE"), F_OK) < 0))
+    if ((only && strcmp(only, function) != 0) || (flag && access(flag, F_OK) < 0))
         return false;
 
     long call = __atomic_add_fetch(&n_calls, 1, __ATOMIC_RELAXED);

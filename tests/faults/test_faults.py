@@ -175,13 +175,15 @@ def test_no_descriptor_is_left_at_shutdown(prepare, whole_host, tmp_path, engine
         "import collectd, os\n"
         "def look():\n"
         "    links = [os.readlink(e.path) for e in os.scandir('/proc/self/fd')]\n"
-        "    print('left:', [link for link in links if link.startswith(('anon_inode', 'socket', '/sys'))], flush=True)\n"
+        "    ours = [link for link in links if link.startswith(('anon_inode', 'socket', '/sys'))]\n"
+        "    print('left:', ours, flush=True)\n"
         "collectd.register_shutdown(look)\n"
     )
     daemon = prepare(Engine=engine, env={"ASAN_OPTIONS": "detect_leaks=0"}, **whole_host)
     with daemon.config.open("a") as config:
         config.write(
-            f'PluginDir "/usr/lib/collectd"\nLoadPlugin python\n<Plugin python>\nModulePath "{tmp_path}"\nImport "witness"\n</Plugin>\n'
+            'PluginDir "/usr/lib/collectd"\nLoadPlugin python\n'
+            f'<Plugin python>\nModulePath "{tmp_path}"\nImport "witness"\n</Plugin>\n'
         )
     daemon.start().stop()
     assert "left: []" in daemon.log

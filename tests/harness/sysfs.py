@@ -44,15 +44,12 @@ class Counter:
 
 
 class Sysfs:
-    def __init__(self, root, machine=None):
+    def __init__(self, root):
         self.root = Path(root)
         self.counters = []
         self.lock = threading.Lock()
         self._stopping = threading.Event()
         self._thread = None
-        if machine:
-            unpack_machine(machine, self.root)
-            return
 
         for name in ("online", "possible"):
             self.set(f"devices/system/cpu/{name}", Path(f"/sys/devices/system/cpu/{name}").read_text().strip())

@@ -34,6 +34,8 @@ def test_podman_containers_and_pods(guest):
     daemon = guest.collectd(Events="page-faults", Engine="Groups", interval=1)
     guest.sh(f'{PODMAN} import --change \'ENTRYPOINT ["/busybox", "sleep", "600"]\' /run/image.tar pause')
     guest.sh(f"{PODMAN} pod create --name shop --network none --infra-image pause")
+    # Podman 4.3 gives a pod's cgroup a filter that denies all devices. runc makes the cgroup anew.
+    guest.sh(f"rmdir {guest.root}/libpod_parent/????????*/")
     guest.sh(f"{PODMAN} run -d --pod shop --name web --entrypoint '' pause {WORK}")
 
     start_restart_and_remove(guest, daemon, PODMAN, "web", "container_web")
@@ -45,7 +47,9 @@ def test_docker_containers_and_compose_projects(guest):
     daemon = guest.collectd(Events="page-faults", Engine="BPF", interval=1)
     guest.sh("mount -t tmpfs none /etc/docker; mount -t tmpfs none /opt")
     guest.start("dockerd --storage-driver vfs --bridge none --iptables=false --exec-opt native.cgroupdriver=cgroupfs")
-    wait_for(lambda: "Server:" in guest.sh(f"{DOCKER} version", check=False), (guest.share / "background").read_text, 45, 1)
+    wait_for(
+        lambda: "Server:" in guest.sh(f"{DOCKER} version", check=False), (guest.share / "background").read_text, 45, 1
+    )
     labels = " ".join(
         f"-l com.docker.compose.{label}" for label in ("project=shop", "service=db", "container-number=1")
     )

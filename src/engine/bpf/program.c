@@ -8,13 +8,16 @@
 #include <errno.h>
 #include <malloc.h>
 #include <string.h>
+#include <sys/param.h>
 
-#define BATCH 512
+#define BATCH 256
 #define VERIFIER_LOG_SIZE (1 << 20)
-#define BIRTHS_SIZE (256 << 10) /* about 2,000 paths */
+#define BIRTHS_SIZE (128 << 10) /* about 1,000 paths */
 #define SPARE_ENTRIES 4096
-#define MAX_PAGE_BYTES (32 << 20)
-#define ENTRY_OVERHEAD 80
+
+/* Room for every cgroup on every CPU would take gigabytes of a large host. */
+#define CPUS_FOR_EACH_CGROUP 16
+#define MIN_LARGE_PAGE 131072U
 
 struct pj_program {
     struct pj_program_options options;
@@ -47,7 +50,7 @@ static int size_maps(const struct pj_program_options *options, const struct cred
     struct bpf_map *pages[] = {skeleton->maps.even_page, skeleton->maps.odd_page};
     size_t credit_size = options->n_counters * sizeof(struct pj_bpf_reading);
     size_t n_credits = (options->max_cgroups + SPARE_ENTRIES / 4) * options->n_cpus;
-    size_t most_credits = MAX_PAGE_BYTES / (credit_size + ENTRY_OVERHEAD);
+    size_t most_credits = MAX(options->max_cgroups * CPUS_FOR_EACH_CGROUP, MIN_LARGE_PAGE);
 
     int err = bpf_map__set_max_entries(skeleton->maps.counters,
                                        (__u32)(options->n_cpus * options->n_counters));
@@ -59,9 +62,7 @@ static int size_maps(const struct pj_program_options *options, const struct cred
     err = err ?: bpf_map__set_max_entries(skeleton->maps.births, BIRTHS_SIZE);
     for (size_t i = 0; i < PJ_LENGTH(pages); i++) {
         err = err ?: bpf_map__set_value_size(pages[i], (__u32)credit_size);
-        err = err
-                  ?: bpf_map__set_max_entries(
-                         pages[i], (__u32)(n_credits < most_credits ? n_credits : most_credits));
+        err = err ?: bpf_map__set_max_entries(pages[i], (__u32)MIN(n_credits, most_credits));
     }
     return err;
 }

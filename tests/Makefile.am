@@ -48,7 +48,7 @@ endif
 PYTHON_IN_TESTS = cd $(srcdir)/tests && PERFJOULE_BUILD=$(abs_builddir) /usr/bin/python3 -B
 
 .PHONY: test-tools bench accuracy soak
-test-tools: all $(check_PROGRAMS) $(check_LTLIBRARIES)
+test-tools: all-am $(check_PROGRAMS) $(check_LTLIBRARIES)
 
 bench: test-tools
 	$(PYTHON_IN_TESTS) -m bench.cost $(SIZES)

@@ -2,8 +2,10 @@
  * the shipped objects and the libraries, in a copy of perfjoule.so that is built for tests.
  *
  * FAULT_AT is the number of the first call to fail, and FAULT_SPAN how many do from there on; with
- * FAULT_PERIOD that is repeated. Only calls of the function FAULT_ONLY count, if it is set, and
+ * FAULT_PERIOD that is repeated. Only calls of the functions in FAULT_ONLY count, if it is set, and
  * only while the file FAULT_WHILE exists. At exit it prints how many calls there were. */
+#include "base/text.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <stdarg.h>
@@ -28,7 +30,7 @@ static bool should_fail(const char *function, int err)
     const char *only = getenv("FAULT_ONLY"), *flag = getenv("FAULT_WHILE");
     long first = setting("FAULT_AT", 0), period = setting("FAULT_PERIOD", 1L << 40);
 
-    if ((only && strcmp(only, function) != 0) || (flag && access(flag, F_OK) < 0))
+    if ((only && !pj_list_has(only, function)) || (flag && access(flag, F_OK) < 0))
         return false;
 
     long call = __atomic_add_fetch(&n_calls, 1, __ATOMIC_RELAXED);

@@ -1,9 +1,9 @@
 /* Preloaded into collectd, it adds the seconds in CLOCK_OFFSET_FILE to the wall clock, as a step by
  * an administrator would, without touching the host's. */
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -25,8 +25,7 @@ static time_t offset(void)
 
 EXPORTED int clock_gettime(clockid_t clock, struct timespec *time)
 {
-    __typeof__(clock_gettime) *real = dlsym(RTLD_NEXT, "clock_gettime");
-    int result = real(clock, time);
+    int result = (int)syscall(SYS_clock_gettime, clock, time);
 
     if (clock == CLOCK_REALTIME)
         time->tv_sec += offset();

@@ -98,6 +98,19 @@ def test_without_inotify_the_tree_is_scanned_in_each_sweep(collectd, cgroups, fu
     assert len(daemon.complaints()) == 1 and f"fs.inotify.{sysctl}" in daemon.complaints()[0]
 
 
+def test_a_steady_sweep_allocates_nothing(collectd, whole_host, tmp_path, engine):
+    allocators = "malloc,calloc,reallocarray,strdup,strndup,vasprintf,tsearch,opendir,fopen,json_object,json_array"
+    steady = tmp_path / "steady"
+    env = {"FAULT_ONLY": allocators, "FAULT_WHILE": steady}
+    daemon = collectd(Engine=engine, interval=0.05, env=env, StateFile="", IdleWatts=5, **whole_host)
+    daemon.wait(10)
+    steady.touch()
+    daemon.wait(10)
+    steady.unlink()
+    daemon.stop()
+    assert "injected 0 faults in 0 calls" in daemon.log
+
+
 def test_cgroups_that_vanish_mid_walk_and_mid_open_are_no_error(collectd, cgroups, engine):
     def churn():
         while not done.is_set():

@@ -1,0 +1,17 @@
+import re
+import subprocess
+
+from harness import SOURCE
+from harness.cgroups import unified_mount
+
+
+def test_the_demo_shows_counters_and_watts_and_cleans_up():
+    output = subprocess.run([SOURCE / "contrib/demo"], capture_output=True, text=True, check=True).stdout
+    rows = {
+        name: list(map(float, figures.split())) for name, figures in re.findall(r"^service_(\w+) (.*)", output, re.M)
+    }
+
+    cpus, watts = 0, -2
+    assert rows["cruncher"][cpus] > 0.3 and rows["cruncher"][watts] > 10 * rows["sleeper"][watts] >= 0
+    assert ("an estimate" in output) != ("measuring energy: package" in output)
+    assert not list(unified_mount().glob("perfjoule-demo-*"))

@@ -259,6 +259,7 @@ class TestStateFile:
     def test_a_version_1_file_opens(self, start, sysfs):
         shutil.copy(SOURCE / "tests/data/calibration-v1.json", self.path)
         stored = json.loads(self.path.read_text())
+        sysfs.counters[0].watts = 100
         sysfs.set("devices/system/cpu/possible", "0-1")
         sysfs.set("devices/system/cpu/online", "0-1")
 

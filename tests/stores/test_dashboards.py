@@ -95,12 +95,13 @@ def test_a_graph_shows_the_labs_values(scenes, store, name, title):
     choices = {"container": CONTAINER} if name == "container" else {}
     shown = View(store, name, scenes.span(LAB), host=[LAB], **choices).lines(title)
 
-    # Each store samples or averages the recording's one-second sweeps in its own way.
+    # Each store samples or averages the recording's one-second sweeps in its own way. Prometheus' window
+    # for a rate is longer than the recording, so its points can be well below the sweeps'.
     assert truth and shown.keys() == truth.keys()
     for label, points in shown.items():
         assert len(points) >= 2, label
         assert min(truth[label]) * 0.95 <= min(points.values()), label
-        assert statistics.median(truth[label]) / 2 <= max(points.values()) <= max(truth[label]) * 1.05, label
+        assert statistics.median(truth[label]) / 4 <= max(points.values()) <= max(truth[label]) * 1.05, label
 
 
 @pytest.mark.parametrize("title", BARS)

@@ -17,6 +17,7 @@ def booted():
 def count_a_loop(guest, **options):
     """The guest's clock leaps whenever it is idle, so collectd runs only as long as the script."""
     guest.make("loop")
+    guest.sh(": > /dev/shm/log")
     daemon = guest.prepare(interval=0.5, **options)
     guest.sh(
         f"{' '.join(daemon.command('-f'))} > /dev/shm/log 2>&1 & "

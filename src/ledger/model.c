@@ -13,6 +13,7 @@
 #define MAX_WEIGHT_STEP 0.1
 
 #define MAX_HZ 6e9
+#define MIN_WAKING_SPREAD 0.15 /* its deviation over its mean */
 
 /* Power is not linear in work. The terms that bend it are the socket's own, and are charged to
  * cgroups at one price for a second or a base event, which keeps each bill linear. */
@@ -126,6 +127,17 @@ static bool is_time(const struct pj_model *model, size_t term)
     return term == UNMONITORED || (term >= COUNTED && slot_of(model, term) == PJ_TIME_SLOT);
 }
 
+/* Unless the socket has often been nearly at rest, waking it looks just like a constant, and the
+ * fit divides the two by noise. */
+static double constant_watts(const struct pj_fit *fit)
+{
+    double mean = pj_fit_mean_product(fit, CONSTANT, WAKING);
+    double variance = pj_fit_mean_product(fit, WAKING, WAKING) - mean * mean;
+    bool has_varied = variance > MIN_WAKING_SPREAD * MIN_WAKING_SPREAD * mean * mean;
+
+    return fit->coefficients[CONSTANT] + (has_varied ? 0 : fit->coefficients[WAKING] * mean);
+}
+
 static struct pj_trend find_trend(const struct pj_model *model, const double *terms)
 {
     const struct pj_fit *fit = &model->fit;
@@ -143,8 +155,8 @@ static struct pj_trend find_trend(const struct pj_model *model, const double *te
     }
 
     return (struct pj_trend){
-        .intercept_w = fit->coefficients[CONSTANT],
-        .active_w = pj_fit_predict(fit, terms) - fit->coefficients[CONSTANT],
+        .intercept_w = constant_watts(fit),
+        .active_w = fmax(0, pj_fit_predict(fit, terms) - constant_watts(fit)),
         .mean_cpus = mean,
         .deviation_cpus = sqrt(fmax(0, mean_square - mean * mean)),
         .error_w = pj_fit_error(fit) * pj_fit_mean_watts(fit),

@@ -105,6 +105,19 @@ static void the_floor_is_learned_at_rest_and_does_not_shrink_with_load(void **st
     assert_true(s.model.floor.watts == floor_w);
 }
 
+static void noise_near_the_lowest_load_does_not_pull_the_floor_down(void **state)
+{
+    for (uint64_t seed = 0; seed < 50; seed++) {
+        simulation_init(&s, linear_tasks, seed);
+        s.noise = 0.05;
+        for (int i = 0; i < 20; i++) {
+            simulate_varied(&s, 1, 0.8, 1);
+            simulate_varied(&s, 2, 1, 8);
+        }
+        assert_near(s.model.floor.watts, FLOOR_W, 0.15);
+    }
+}
+
 static void a_quiet_night_does_not_erase_what_the_day_taught(void **state)
 {
     calibrate(7);
@@ -223,6 +236,7 @@ int main(void)
         cmocka_unit_test(a_load_that_never_varies_is_billed_as_without_a_model),
         cmocka_unit_test(a_host_that_was_always_busy_has_no_floor),
         cmocka_unit_test(the_floor_is_learned_at_rest_and_does_not_shrink_with_load),
+        cmocka_unit_test(noise_near_the_lowest_load_does_not_pull_the_floor_down),
         cmocka_unit_test(a_quiet_night_does_not_erase_what_the_day_taught),
         cmocka_unit_test(one_wild_reading_does_not_spoil_the_fit),
         cmocka_unit_test(trust_comes_and_goes_without_a_jump),

@@ -15,5 +15,4 @@ def booted():
 
 def test_after_sixty_sweeps_of_varied_load_each_bill_and_the_floor_are_right(guest):
     truth, found = measure_in_lab(guest, interval=1)
-    print(found)
     assert found == near(truth)

@@ -117,6 +117,10 @@ libcore_la_SOURCES = \
 	src/inspect/label_findings.c \
 	src/inspect/ledger_findings.c \
 	src/inspect/platform_findings.c \
+	src/ledger/file.c src/ledger/file.h \
+	src/ledger/keeper.c src/ledger/keeper.h \
+	src/ledger/schema.c src/ledger/schema.h \
+	src/ledger/sql.c src/ledger/sql.h \
 	src/monitor/monitor.c src/monitor/monitor.h \
 	src/monitor/monitor_private.h \
 	src/monitor/news.c \
@@ -139,14 +143,10 @@ libcore_la_SOURCES = \
 	src/store/calibration.c src/store/calibration.h \
 	src/store/guest_tree.c src/store/guest_tree.h \
 	src/store/guests.c src/store/guests.h \
-	src/store/ledger.c src/store/ledger.h \
-	src/store/ledger_file.c src/store/ledger_file.h \
-	src/store/ledger_schema.c src/store/ledger_schema.h \
 	src/store/model_json.c src/store/model_json.h \
 	src/store/recorder.c src/store/recorder.h \
 	src/store/recording.h \
 	src/store/recording_pack.c src/store/recording_pack.h \
-	src/store/sql.c src/store/sql.h \
 	src/store/state.c src/store/state.h \
 	src/track/hostfs.c src/track/hostfs.h \
 	src/track/kubernetes/digest.c src/track/kubernetes/digest.h \

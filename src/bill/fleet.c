@@ -4,8 +4,8 @@
 #include "base/cleanup.h"
 #include "bill/reader.h"
 #include "config/grouping.h"
+#include "ledger/sql.h"
 #include "schema/keys.h"
-#include "store/sql.h"
 
 #include <string.h>
 

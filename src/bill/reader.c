@@ -3,8 +3,8 @@
 
 #include "base/json.h"
 #include "config/grouping.h"
+#include "ledger/schema.h"
 #include "schema/keys.h"
-#include "store/ledger_schema.h"
 
 #include <argz.h>
 #include <string.h>

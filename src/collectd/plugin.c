@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "collectd/daemon.h"
 #include "collectd/runner.h"
-#include "store/sql.h"
+#include "ledger/sql.h"
 
 #define DEFAULT_STATE_FILE "perfjoule.state" /* collectd's working directory is its BaseDir */
 #define MAX_CALLS_BETWEEN_TRIES 32

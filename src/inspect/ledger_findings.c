@@ -2,7 +2,7 @@
 #include "inspect/finding.h"
 
 #include "base/text.h"
-#include "store/ledger_schema.h"
+#include "ledger/schema.h"
 
 #include <libgen.h>
 

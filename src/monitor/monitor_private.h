@@ -10,9 +10,9 @@
 #include "collect/pidfile_watch.h"
 #include "collect/target.h"
 #include "collect/uncore.h"
+#include "ledger/keeper.h"
 #include "monitor/monitor.h"
 #include "store/guests.h"
-#include "store/ledger.h"
 #include "store/recorder.h"
 #include "store/state.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "store/ledger_schema.h"
+#include "ledger/schema.h"
 
 #define APPLICATION_ID 1886014535 /* "pjLG" */
 #define VERSION 1

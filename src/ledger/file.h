@@ -2,8 +2,8 @@
 /* Adds batches to a ledger file, each in one transaction. Every call here can block. */
 #pragma once
 
+#include "ledger/sql.h"
 #include "schema/postings.h"
-#include "store/sql.h"
 
 #include <sys/stat.h>
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-#include "store/ledger_file.h"
+#include "ledger/file.h"
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/json.h"
-#include "store/ledger_schema.h"
+#include "ledger/schema.h"
 
 #include <argz.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 /* The ledger's tables and views. They are a public format, which docs/ledger.md describes. */
 #pragma once
 
-#include "store/sql.h"
+#include "ledger/sql.h"
 
 /* In the orders of enum pj_key, and of pj_billed_domains. */
 #define PJ_KEY_COLUMNS "workload, kind, namespace, pod, container, controller, image, uid"

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-#include "store/ledger.h"
+#include "ledger/keeper.h"
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/worker.h"
-#include "store/ledger_file.h"
+#include "ledger/file.h"
 
 #define STALL_NS (30 * PJ_SECOND)
 #define LAST_PATIENCE_NS (3 * PJ_SECOND)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "store/sql.h"
+#include "ledger/sql.h"
 
 #include "base/array.h"
 #include "pj_config.h"

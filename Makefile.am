@@ -26,6 +26,7 @@ libcore_la_SOURCES = \
 	src/accounting/lag.c src/accounting/lag.h \
 	src/accounting/lessons.c src/accounting/lessons.h \
 	src/accounting/members.c src/accounting/members.h \
+	src/accounting/metered.c src/accounting/metered.h \
 	src/accounting/model.c src/accounting/model.h \
 	src/accounting/nnls.c src/accounting/nnls.h \
 	src/accounting/readings.c \
@@ -119,8 +120,14 @@ libcore_la_SOURCES = \
 	src/inspect/platform_findings.c \
 	src/ledger/file.c src/ledger/file.h \
 	src/ledger/keeper.c src/ledger/keeper.h \
+	src/ledger/prune.c src/ledger/prune.h \
+	src/ledger/reader.c src/ledger/reader.h \
 	src/ledger/schema.c src/ledger/schema.h \
 	src/ledger/sql.c src/ledger/sql.h \
+	src/ledger/tables.c src/ledger/tables.h \
+	src/ledger/version1.c src/ledger/version1.h \
+	src/ledger/wal.c src/ledger/wal.h \
+	src/ledger/writer.c src/ledger/writer.h \
 	src/monitor/monitor.c src/monitor/monitor.h \
 	src/monitor/monitor_private.h \
 	src/monitor/news.c \
@@ -210,25 +217,33 @@ perfjoule_la_SOURCES = \
 	src/collectd/runner.c src/collectd/runner.h
 
 # What only the command uses, and so stays out of the daemon.
+libcommand_la_LIBADD = $(CSV_LIBS)
 libcommand_la_SOURCES = \
 	src/base/calendar.c src/base/calendar.h \
+	src/bill/cells.c src/bill/cells.h \
+	src/bill/charges.c src/bill/charges.h \
+	src/bill/copies.c src/bill/copies.h \
 	src/bill/coverage.c src/bill/coverage.h \
-	src/bill/csv.c src/bill/csv.h \
+	src/bill/entries.c src/bill/entries.h \
 	src/bill/fleet.c src/bill/fleet.h \
 	src/bill/format_csv.c \
+	src/bill/format_focus.c \
 	src/bill/format_json.c \
 	src/bill/format_table.c \
 	src/bill/formats.h \
-	src/bill/heading.c src/bill/heading.h \
-	src/bill/rates.c src/bill/rates.h \
-	src/bill/reader.c src/bill/reader.h \
-	src/bill/sheet.c src/bill/sheet.h \
-	src/bill/sheet_times.c src/bill/sheet_times.h \
+	src/bill/remarks.c src/bill/remarks.h \
+	src/bill/spans.c src/bill/spans.h \
 	src/bill/statement.c src/bill/statement.h \
 	src/bill/sum.h \
+	src/bill/survey.c src/bill/survey.h \
+	src/bill/terms.c src/bill/terms.h \
+	src/bill/warnings.c src/bill/warnings.h \
 	src/inspect/catalog.c \
 	src/inspect/survey.c \
 	src/inspect/verification.c src/inspect/verification.h \
+	src/ledger/entry.c src/ledger/entry.h \
+	src/ledger/export.c src/ledger/export.h \
+	src/ledger/merge.c src/ledger/merge.h \
 	src/monitor/replay.c src/monitor/replay.h \
 	src/output/explanation.c src/output/explanation.h \
 	src/output/explanation_text.c \
@@ -236,18 +251,32 @@ libcommand_la_SOURCES = \
 	src/output/runs.c src/output/runs.h \
 	src/output/table.c src/output/table.h \
 	src/output/table_text.c \
+	src/rates/csv.c src/rates/csv.h \
+	src/rates/currency.c src/rates/currency.h \
+	src/rates/heading.c src/rates/heading.h \
+	src/rates/number.c src/rates/number.h \
+	src/rates/quotes.c src/rates/quotes.h \
+	src/rates/rates.c src/rates/rates.h \
+	src/rates/sheet.c src/rates/sheet.h \
+	src/rates/stamp.c src/rates/stamp.h \
+	src/rates/steps.c src/rates/steps.h \
+	src/rates/times.c src/rates/times.h \
+	src/rates/unit.c src/rates/unit.h \
+	src/rates/values.c src/rates/values.h \
 	src/store/recording_unpack.c src/store/recording_unpack.h
 
 bin_PROGRAMS = perfjoule
 perfjoule_LDADD = libcommand.la libcore.la $(CURSES_LIBS)
 perfjoule_SOURCES = \
 	src/cli/bill.c \
+	src/cli/bill_flags.c src/cli/bill_flags.h \
 	src/cli/cgroups.c \
 	src/cli/check.c \
 	src/cli/child.c src/cli/child.h \
 	src/cli/command.h \
 	src/cli/events.c \
 	src/cli/explain.c \
+	src/cli/export.c \
 	src/cli/flags.c src/cli/flags.h \
 	src/cli/live.c src/cli/live.h \
 	src/cli/loads.c src/cli/loads.h \

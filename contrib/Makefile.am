@@ -14,7 +14,6 @@ dropindir = $(pkgdatadir)/collectd.service.d
 dropin_DATA = contrib/systemd/perfjoule.conf
 
 exportdir = $(pkgdatadir)/ledger
-export_SCRIPTS = contrib/ledger/export
 export_DATA = contrib/ledger/collectd-export.conf
 
 # Whole directories, so that a new dashboard or recipe needs no line here.
@@ -22,12 +21,17 @@ shared_trees = dashboards/graphite dashboards/influxdb dashboards/prometheus sel
 list_shared_files = cd "$(srcdir)/contrib" && find $(shared_trees) -type f ! -name '*~'
 
 install-data-local:
+	$(MKDIR_P) "$(DESTDIR)$(exportdir)"
+	sed 's|^exec /usr/bin/perfjoule|exec "$(bindir)/perfjoule"|' "$(srcdir)/contrib/ledger/export" \
+		>"$(DESTDIR)$(exportdir)/export"
+	chmod 755 "$(DESTDIR)$(exportdir)/export"
 	files=$$($(list_shared_files)) && for file in $$files; do \
 		$(MKDIR_P) "$(DESTDIR)$(pkgdatadir)/$${file%/*}" && \
 		$(INSTALL_DATA) "$(srcdir)/contrib/$$file" "$(DESTDIR)$(pkgdatadir)/$$file" || exit; \
 	done
 
 uninstall-local:
+	rm -f "$(DESTDIR)$(exportdir)/export"
 	files=$$($(list_shared_files)) && for file in $$files; do \
 		rm -f "$(DESTDIR)$(pkgdatadir)/$$file" || exit; \
 	done

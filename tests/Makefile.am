@@ -49,6 +49,7 @@ TESTS = \
 	tests/unit/test_base \
 	tests/unit/test_devices \
 	tests/unit/test_energy \
+	tests/unit/test_fleet \
 	tests/unit/test_group \
 	tests/unit/test_groupings \
 	tests/unit/test_histories \
@@ -57,6 +58,8 @@ TESTS = \
 	tests/unit/test_kubernetes \
 	tests/unit/test_machines \
 	tests/unit/test_model \
+	tests/unit/test_money \
+	tests/unit/test_rates \
 	tests/unit/test_rest \
 	tests/unit/test_steps \
 	tests/unit/test_tracker \
@@ -66,6 +69,7 @@ check_PROGRAMS += $(TESTS) tests/bench/accuracy tests/bench/share_error
 
 check_LTLIBRARIES += tests/unit/libsupport.la
 tests_unit_libsupport_la_SOURCES = \
+	tests/unit/node.c tests/unit/node.h \
 	tests/unit/scene.c tests/unit/scene.h \
 	tests/unit/simulation.c tests/unit/simulation.h \
 	tests/unit/support.c tests/unit/support.h
@@ -87,7 +91,7 @@ bench-gpus: test-tools
 	$(PYTHON_IN_TESTS) -m bench.gpus
 
 bench-ledger: test-tools
-	$(PYTHON_IN_TESTS) -m bench.ledger
+	$(PYTHON_IN_TESTS) -m bench.ledger $(BASELINE)
 
 compare: test-tools
 	$(PYTHON_IN_TESTS) -m bench.compare $(BASELINE)

@@ -6,11 +6,10 @@ RUN /src/contrib/build-deb /packages
 
 FROM debian:12-slim
 COPY --from=build /packages /packages
-# The two libraries are write_prometheus's, which collectd-core does not depend on. The export
-# of the ledger needs sqlite3.
+# The two libraries are write_prometheus's, which collectd-core does not depend on.
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-        /packages/perfjoule_*.deb libmicrohttpd12 libprotobuf-c1 sqlite3 \
+        /packages/perfjoule_*.deb libmicrohttpd12 libprotobuf-c1 \
     && rm -rf /packages /var/lib/apt/lists/*
 COPY contrib/kubernetes/collectd.conf /etc/perfjoule/collectd.conf
 COPY contrib/kubernetes/entrypoint /entrypoint

@@ -14,6 +14,7 @@ Source1:        https://github.com/collectd/collectd/releases/download/collectd-
 BuildRequires:  gcc
 BuildRequires:  make
 BuildRequires:  bzip2
+BuildRequires:  libcsv-devel
 BuildRequires:  libpfm-devel
 BuildRequires:  pkgconfig(jansson) >= 2.11
 BuildRequires:  pkgconfig(libcurl) >= 7.66

@@ -2,6 +2,7 @@
 #include "accounting/journal.h"
 
 #include "accounting/accounting.h"
+#include "accounting/metered.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 
@@ -12,28 +13,36 @@
 
 #define SECOND ((int64_t)PJ_SECOND)
 
-/* While the disk is away, these take at most 16, 5 and 14 MB, and each payer about 300 bytes. */
+/* While the disk is away, these take at most 16, 5 and 19 MB, and each payer about 300 bytes. */
 #define MAX_POSTINGS 200000
 #define MAX_MOVES 50000
-#define MAX_PERIODS 50000
+#define MAX_ENTRIES 50000
 #define MAX_PROVISIONAL 4096
 
 /* The wall clock is slewed by up to 0.05%, and is read a moment after the monotonic one. */
 #define MAX_DRIFT(elapsed_ns) (SECOND / 20 + (elapsed_ns) / 1000)
 
-/* The part of an interval that lies in one period. Begin with `end_ns` equal to `from_ns`. */
+/* Since the Unix epoch. */
+struct interval {
+    int64_t begin_ns, end_ns;
+};
+
+/* The part of an interval that lies in one entry. Begin with `end_ns` equal to `from_ns`. */
 struct piece {
     int64_t from_ns, to_ns;
-    int64_t period, begin_ns, end_ns;
+    int64_t serial, period_s, begin_ns, end_ns;
 };
 
 static bool next_piece(const struct pj_journal *journal, struct piece *piece)
 {
     int64_t length_s = journal->options->ledger_period_s;
+    int64_t first_period = journal->steady_since_ns / SECOND / length_s;
+    int64_t period = piece->end_ns / SECOND / length_s;
 
+    piece->serial = journal->steady_serial + period - first_period;
+    piece->period_s = period * length_s;
     piece->begin_ns = piece->end_ns;
-    piece->period = piece->begin_ns / SECOND / length_s * length_s;
-    piece->end_ns = MIN((piece->period + length_s) * SECOND, piece->to_ns);
+    piece->end_ns = MIN((piece->period_s + length_s) * SECOND, piece->to_ns);
     return piece->begin_ns < piece->to_ns;
 }
 
@@ -56,53 +65,33 @@ static int64_t share_of(const struct piece *piece, int64_t amount)
 }
 
 /* What is returned is valid until the next call. NULL if there is no room. */
-static struct pj_period_posting *find_period(struct pj_journal *journal, int64_t period)
+static struct pj_entry_posting *find_entry(struct pj_journal *journal, const struct piece *piece)
 {
     struct pj_batch *batch = &journal->batch;
 
-    for (size_t i = batch->n_periods; i-- > 0;) {
-        if (batch->periods[i].period == period)
-            return &batch->periods[i];
+    for (size_t i = batch->n_entries; i-- > 0;) {
+        if (batch->entries[i].serial == piece->serial)
+            return &batch->entries[i];
     }
-    if (batch->n_periods == MAX_PERIODS ||
-        PJ_RESERVE(batch->periods, batch->periods_capacity, batch->n_periods + 1) < 0) {
+    if (batch->n_entries == MAX_ENTRIES ||
+        PJ_RESERVE(batch->entries, batch->entries_capacity, batch->n_entries + 1) < 0) {
         journal->is_full = true;
         return NULL;
     }
-    batch->periods[batch->n_periods] =
-        (struct pj_period_posting){.period = period, .first_s = INT64_MAX};
-    return &batch->periods[batch->n_periods++];
-}
-
-static struct pj_period_posting *sweep_period(struct pj_journal *journal, const struct piece *piece)
-{
-    struct pj_period_posting *period = find_period(journal, piece->period);
-
-    if (period) {
-        period->first_s = MIN(period->first_s, piece->begin_ns / SECOND);
-        period->last_s = MAX(period->last_s, (piece->end_ns + SECOND - 1) / SECOND);
-    }
-    return period;
-}
-
-static void add_amounts(struct pj_amounts *sum, const struct pj_amounts *amounts)
-{
-    sum->cpu_us += amounts->cpu_us;
-    sum->requested_us += amounts->requested_us;
-    sum->held_uj += amounts->held_uj;
-    for (size_t i = 0; i < PJ_N_BILLED; i++)
-        sum->energy_uj[i] += amounts->energy_uj[i];
+    batch->entries[batch->n_entries] =
+        (struct pj_entry_posting){.serial = piece->serial, .period_s = piece->period_s};
+    return &batch->entries[batch->n_entries++];
 }
 
 /* Sweeps that wait for the disk add to one posting for each cgroup and period. */
-static bool post(struct pj_journal *journal, struct pj_journaled *journaled, int64_t period,
+static bool post(struct pj_journal *journal, struct pj_journaled *journaled, int64_t serial,
                  const struct pj_amounts *amounts)
 {
     struct pj_batch *batch = &journal->batch;
     bool is_open = journaled->batch_serial == journal->batch_serial &&
                    journaled->latest < batch->n_postings &&
                    batch->postings[journaled->latest].payer == journaled->payer &&
-                   batch->postings[journaled->latest].period == period;
+                   batch->postings[journaled->latest].serial == serial;
 
     if (!journaled->payer)
         return false;
@@ -115,9 +104,9 @@ static bool post(struct pj_journal *journal, struct pj_journaled *journaled, int
         journaled->batch_serial = journal->batch_serial;
         journaled->latest = batch->n_postings++;
         batch->postings[journaled->latest] =
-            (struct pj_posting){.payer = pj_payer_ref(journaled->payer), .period = period};
+            (struct pj_posting){.payer = pj_payer_ref(journaled->payer), .serial = serial};
     }
-    add_amounts(&batch->postings[journaled->latest].amounts, amounts);
+    pj_amounts_add(&batch->postings[journaled->latest].amounts, amounts);
     return true;
 }
 
@@ -161,7 +150,7 @@ static void move_provisional(struct pj_journal *journal, struct pj_journaled *jo
         journaled->n_provisional = 0;
     for (size_t i = 0; i < journaled->n_provisional; i++) {
         struct pj_provisional *was = &journaled->provisional[i];
-        struct pj_move move = {{pj_payer_ref(journaled->payer), was->period, was->amounts},
+        struct pj_move move = {{pj_payer_ref(journaled->payer), was->serial, was->amounts},
                                pj_payer_ref(to),
                                requested_us(labels, was->lived_us)};
 
@@ -205,18 +194,18 @@ static bool is_provisional(const struct pj_sample *sample)
 
 /* Without room, what it has done so far stays where it is. */
 static void note_provisional(const struct pj_journal *journal, struct pj_journaled *journaled,
-                             int64_t period, int64_t lived_us, const struct pj_amounts *amounts)
+                             int64_t serial, int64_t lived_us, const struct pj_amounts *amounts)
 {
     size_t count = journaled->epoch == journal->epoch ? journaled->n_provisional : 0;
 
-    if (count == 0 || journaled->provisional[count - 1].period != period) {
+    if (count == 0 || journaled->provisional[count - 1].serial != serial) {
         if (count == MAX_PROVISIONAL ||
             PJ_RESERVE(journaled->provisional, journaled->provisional_capacity, count + 1) < 0)
             return;
-        journaled->provisional[count++] = (struct pj_provisional){.period = period};
+        journaled->provisional[count++] = (struct pj_provisional){.serial = serial};
     }
     journaled->provisional[count - 1].lived_us += lived_us;
-    add_amounts(&journaled->provisional[count - 1].amounts, amounts);
+    pj_amounts_add(&journaled->provisional[count - 1].amounts, amounts);
     journaled->n_provisional = count;
     journaled->epoch = journal->epoch;
 }
@@ -224,7 +213,7 @@ static void note_provisional(const struct pj_journal *journal, struct pj_journal
 /* `shared` is each billed domain's index among the shared ones, or -1. */
 static void add_member(struct pj_journal *journal, struct pj_cgroup_member *member,
                        const struct pj_snapshot *snapshot, const struct pj_sample *sample,
-                       const int *shared, struct pj_metered_span sweep)
+                       const int *shared, struct interval sweep)
 {
     struct pj_journaled *journaled = &member->journaled;
     int64_t cpu_us = llround(pj_sample_cpu_seconds(snapshot, sample) * 1e6), held_uj = 0;
@@ -253,114 +242,184 @@ static void add_member(struct pj_journal *journal, struct pj_cgroup_member *memb
             amounts.energy_uj[i] =
                 shared[i] < 0 ? 0 : share_of(&piece, (int64_t)member->sweep_uj[shared[i]]);
 
-        struct pj_period_posting *period = find_period(journal, piece.period);
-        bool is_posted = period && post(journal, journaled, piece.period, &amounts);
-        for (size_t i = 0; period && i < PJ_N_BILLED; i++) {
-            period->books[i].measured_uj += amounts.energy_uj[i];
-            period->books[i].other_uj += is_posted ? 0 : amounts.energy_uj[i];
+        struct pj_entry_posting *entry = find_entry(journal, &piece);
+        bool is_posted = entry && post(journal, journaled, piece.serial, &amounts);
+        for (size_t i = 0; entry && i < PJ_N_BILLED; i++) {
+            entry->books[i].measured_uj += amounts.energy_uj[i];
+            entry->books[i].other_uj += is_posted ? 0 : amounts.energy_uj[i];
         }
         if (is_posted && is_provisional(sample))
-            note_provisional(journal, journaled, piece.period, lived_us, &amounts);
+            note_provisional(journal, journaled, piece.serial, lived_us, &amounts);
     }
 }
 
-static void add_book(struct pj_journal *journal, const struct pj_book *book, size_t billed,
-                     struct pj_metered_span sweep)
+static enum pj_floor_origin floor_origin(const struct pj_books *books, const struct pj_book *book)
 {
-    int attribution = journal->options->attribution;
-    int percent = attribution == PJ_BY_MODEL && book->model ? (int)(100 * book->model->weight) : 0;
+    if (book->domain.is_estimate)
+        return books->options->busy_w >= 0 ? PJ_FLOOR_GIVEN : PJ_FLOOR_ASSUMED;
+    if (pj_books_given_floor(books, book->domain.shared_by) >= 0)
+        return PJ_FLOOR_GIVEN;
+    return PJ_FLOOR_LEARNED;
+}
+
+/* Enters the domain in the entry, even if it turns out to have no joules. */
+static struct pj_book_posting *open_book(struct pj_journal *journal, const struct piece *piece,
+                                         size_t billed)
+{
+    struct pj_entry_posting *entry = find_entry(journal, piece);
+    if (!entry)
+        return NULL;
+
+    struct pj_book_posting *posting = &entry->books[billed];
+    if (!posting->method) {
+        posting->method = pj_method_names[journal->options->attribution];
+        posting->model_percent = 100;
+    }
+    return posting;
+}
+
+static void add_book(struct pj_journal *journal, const struct pj_books *books,
+                     const struct pj_book *book, size_t billed, struct interval sweep)
+{
+    bool has_model = journal->options->attribution == PJ_BY_MODEL && book->model;
+    int percent = has_model ? (int)(100 * book->model->weight) : 0;
     uint64_t other_uj = book->reading_uj - book->idle.sweep_uj - book->cgroups.sweep_uj;
 
     FOR_EACH_PIECE(piece, journal, sweep) {
-        struct pj_period_posting *period = find_period(journal, piece.period);
-        if (!period)
+        struct pj_book_posting *posting = open_book(journal, &piece, billed);
+        if (!posting)
             continue;
 
-        struct pj_book_posting *posting = &period->books[billed];
-        int64_t idle = share_of(&piece, (int64_t)book->idle.sweep_uj),
-                other = share_of(&piece, (int64_t)other_uj);
+        int64_t idle = share_of(&piece, (int64_t)book->idle.sweep_uj);
+        int64_t other = share_of(&piece, (int64_t)other_uj);
 
-        posting->model_percent = posting->method ? MIN(posting->model_percent, percent) : percent;
-        posting->method = pj_method_names[attribution];
+        posting->model_percent = MIN(posting->model_percent, percent);
         posting->measured_uj += idle + other;
-        posting->idle_uj += idle;
+        posting->idle_uj[floor_origin(books, book)] += idle;
         posting->other_uj += other;
-        posting->floorless_uj +=
-            book->shares_floor ? share_of(&piece, (int64_t)book->cgroups.sweep_uj) : 0;
+        if (book->shares_floor)
+            posting->floorless_uj += share_of(&piece, (int64_t)book->cgroups.sweep_uj);
     }
 }
 
-/* A socket that is offline has nothing to meter, and neither has a device that is away. */
-static bool is_expected(const struct pj_book *book, const struct pj_snapshot *snapshot)
+/* Returns the part of the readings that is new, on the wall clock. A reading from before the clock
+ * last stepped has no entry to go to, so that time is a gap. */
+static struct interval advance(const struct pj_journal *journal, struct pj_metered_cursor *cursor,
+                               struct pj_metered readings, const struct pj_snapshot *snapshot)
 {
-    if (book->domain.place == PJ_PLACE_DEVICE)
-        return book->is_listed;
-    return pj_book_is_of_host(book) || snapshot->sockets[book->domain.index].n_cpus > 0;
+    uint64_t from_ns = MAX(readings.from_ns, cursor->monotonic_ns);
+    uint64_t until_ns = MIN(readings.until_ns, snapshot->end_ns);
+
+    if (until_ns <= from_ns)
+        return (struct interval){0, 0};
+
+    int64_t length_ns = (int64_t)(until_ns - from_ns);
+    int64_t end_ns = journal->swept_until_ns - (int64_t)(snapshot->end_ns - until_ns);
+    int64_t begin_ns = end_ns - length_ns;
+
+    if (from_ns == cursor->monotonic_ns &&
+        llabs(begin_ns - cursor->time_ns) <= MAX_DRIFT(length_ns))
+        begin_ns = cursor->time_ns;
+    *cursor = (struct pj_metered_cursor){until_ns, end_ns};
+    if (!readings.is_whole)
+        return (struct interval){0, 0};
+    return (struct interval){MAX(begin_ns, journal->steady_since_ns), end_ns};
 }
 
-/* The host is metered for as long as every billed domain is. */
-static void add_metered(struct pj_journal *journal, const struct pj_books *books,
-                        const struct pj_snapshot *snapshot)
+static void add_span(struct pj_journal *journal, const struct piece *piece)
 {
-    uint64_t from_ns = journal->metered_monotonic_ns, until_ns = UINT64_MAX;
     struct pj_batch *batch = &journal->batch;
+    struct pj_metered_span *last = batch->n_spans > 0 ? &batch->spans[batch->n_spans - 1] : NULL;
 
-    for (const struct pj_book *book = books->items; book < books->items + books->count; book++) {
-        if (book->present && book->shared >= 0 && is_expected(book, snapshot)) {
-            from_ns = MAX(from_ns, book->whole_since_ns);
-            until_ns = MIN(until_ns, book->read_until_ns);
+    if (last && last->serial == piece->serial && last->end_ns == piece->begin_ns)
+        last->end_ns = piece->end_ns;
+    else if (batch->n_spans < MAX_ENTRIES &&
+             PJ_RESERVE(batch->spans, batch->spans_capacity, batch->n_spans + 1) == 0)
+        batch->spans[batch->n_spans++] =
+            (struct pj_metered_span){piece->serial, piece->begin_ns, piece->end_ns};
+}
+
+/* Each domain has its own metered time. The host is metered for as long as all of them are. */
+static void add_metered(struct pj_journal *journal, const struct pj_books *books,
+                        const struct pj_snapshot *snapshot, struct interval sweep)
+{
+    struct pj_metered all = pj_metered_none(snapshot);
+
+    for (size_t i = 0; i < PJ_N_BILLED; i++) {
+        struct pj_metered readings = pj_metered_of(books, snapshot, pj_billed_domains[i]);
+        struct interval metered = advance(journal, &journal->domains[i], readings, snapshot);
+
+        if (!readings.is_expected)
+            continue;
+        pj_metered_intersect(&all, readings);
+        FOR_EACH_PIECE(piece, journal, sweep) {
+            struct pj_book_posting *posting = open_book(journal, &piece, i);
+
+            if (posting && !pj_books_present(books, pj_billed_domains[i]))
+                posting->model_percent = 0;
+        }
+        FOR_EACH_PIECE(piece, journal, metered) {
+            struct pj_book_posting *posting = open_book(journal, &piece, i);
+
+            if (posting)
+                posting->metered_ns += piece.end_ns - piece.begin_ns;
         }
     }
-    if (until_ns == UINT64_MAX || until_ns <= from_ns)
-        return;
 
-    struct pj_metered_span span = {
-        .end_ns = (int64_t)(snapshot->time_ns - (snapshot->end_ns - until_ns))};
-    bool goes_on = from_ns == journal->metered_monotonic_ns &&
-                   span.end_ns > journal->metered_until_ns &&
-                   llabs(span.end_ns - (int64_t)(until_ns - from_ns) - journal->metered_until_ns) <=
-                       MAX_DRIFT((int64_t)(until_ns - from_ns));
-    span.begin_ns =
-        goes_on ? journal->metered_until_ns : MAX(span.end_ns - (int64_t)(until_ns - from_ns), 0);
-    journal->metered_monotonic_ns = until_ns;
-    journal->metered_until_ns = span.end_ns;
-    if (journal->is_full && batch->n_periods == MAX_PERIODS)
-        return;
+    all.is_whole &= all.is_expected;
 
-    if (batch->n_spans > 0 && batch->spans[batch->n_spans - 1].end_ns == span.begin_ns)
-        batch->spans[batch->n_spans - 1].end_ns = span.end_ns;
-    else if (batch->n_spans < MAX_PERIODS &&
-             PJ_RESERVE(batch->spans, batch->spans_capacity, batch->n_spans + 1) == 0)
-        batch->spans[batch->n_spans++] = span;
-    else
-        return;
-
-    FOR_EACH_PIECE(piece, journal, span) {
-        struct pj_period_posting *period = sweep_period(journal, &piece);
-
-        if (period)
-            period->metered_ns += piece.end_ns - piece.begin_ns;
+    struct interval metered = advance(journal, &journal->host, all, snapshot);
+    FOR_EACH_PIECE(piece, journal, metered) {
+        if (find_entry(journal, &piece))
+            add_span(journal, &piece);
     }
 }
 
 /* After a step of the clock, the sweep is where the clock now says, and is as long as it was. */
+static struct interval place_sweep(struct pj_journal *journal, const struct pj_snapshot *snapshot)
+{
+    int64_t elapsed_ns = (int64_t)(snapshot->end_ns - snapshot->begin_ns);
+    int64_t now_ns = MAX((int64_t)snapshot->time_ns, elapsed_ns);
+    struct interval sweep = {journal->swept_until_ns, now_ns};
+    int64_t stepped_from_ns = 0;
+    size_t n_cpus = 0;
+
+    if (now_ns <= sweep.begin_ns ||
+        llabs(now_ns - elapsed_ns - sweep.begin_ns) > MAX_DRIFT(elapsed_ns)) {
+        stepped_from_ns = sweep.begin_ns;
+        sweep.begin_ns = now_ns - elapsed_ns;
+        journal->steady_since_ns = sweep.begin_ns;
+        journal->steady_serial = journal->latest_serial + 1;
+    }
+    journal->swept_until_ns = now_ns;
+
+    for (size_t i = 0; i < snapshot->n_sockets; i++)
+        n_cpus += snapshot->sockets[i].n_cpus;
+    FOR_EACH_PIECE(piece, journal, sweep) {
+        struct pj_entry_posting *entry = find_entry(journal, &piece);
+
+        journal->latest_serial = piece.serial;
+        if (!entry)
+            continue;
+        if (entry->end_ns == 0)
+            entry->begin_ns = piece.begin_ns;
+        if (piece.begin_ns == journal->steady_since_ns)
+            entry->stepped_from_ns = stepped_from_ns;
+        entry->end_ns = piece.end_ns;
+        entry->n_cpus = MAX(entry->n_cpus, n_cpus);
+    }
+    return sweep;
+}
+
 void pj_journal_add_sweep(struct pj_journal *journal, const struct pj_accounting *accounting)
 {
     const struct pj_snapshot *snapshot = accounting->snapshot;
     const struct pj_books *books = &accounting->books;
-    int64_t elapsed_ns = (int64_t)(snapshot->end_ns - snapshot->begin_ns),
-            now_ns = MAX((int64_t)snapshot->time_ns, elapsed_ns);
-    bool has_stepped = now_ns <= journal->swept_until_ns ||
-                       llabs(now_ns - elapsed_ns - journal->swept_until_ns) > MAX_DRIFT(elapsed_ns);
-    struct pj_metered_span sweep = {has_stepped ? now_ns - elapsed_ns : journal->swept_until_ns,
-                                    now_ns};
+    struct interval sweep = place_sweep(journal, snapshot);
     int shared[PJ_N_BILLED];
 
-    journal->swept_until_ns = now_ns;
     journal->batch.begin_ns = journal->batch.begin_ns ?: snapshot->begin_ns;
     journal->batch.end_ns = snapshot->end_ns;
-    FOR_EACH_PIECE(piece, journal, sweep)
-        sweep_period(journal, &piece);
 
     for (size_t i = 0; i < PJ_N_BILLED; i++) {
         shared[i] = -1;
@@ -369,14 +428,14 @@ void pj_journal_add_sweep(struct pj_journal *journal, const struct pj_accounting
             if (book->present && book->shared >= 0 &&
                 strcmp(book->domain.name, pj_domains[pj_billed_domains[i]].name) == 0) {
                 shared[i] = book->shared;
-                add_book(journal, book, i, sweep);
+                add_book(journal, books, book, i, sweep);
             }
         }
     }
     for (size_t i = 0; i < accounting->members.count; i++)
         add_member(journal, &accounting->members.items[i], snapshot, &snapshot->cgroups.items[i],
                    shared, sweep);
-    add_metered(journal, books, snapshot);
+    add_metered(journal, books, snapshot, sweep);
 }
 
 void pj_journal_drop(struct pj_journal *journal, struct pj_journaled *journaled)

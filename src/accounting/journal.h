@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Turns each sweep into postings for the ledger, divided among the periods that it crosses.
+/* Turns each sweep into postings for the ledger, divided among the periods that it crosses. Each
+ * period begins a new entry, and so does a step of the clock.
  *
  * A cgroup that awaits its labels is posted at once under those that it has, so that a crash does
  * not lose its joules. They are moved when the labels arrive. */
@@ -21,10 +22,16 @@ struct pj_journaled {
 
     uint64_t epoch;
     struct pj_provisional {
-        int64_t period, lived_us;
+        int64_t serial, lived_us;
         struct pj_amounts amounts;
     } * provisional;
     size_t n_provisional, provisional_capacity;
+};
+
+/* How far some readings have been entered as metered time. */
+struct pj_metered_cursor {
+    uint64_t monotonic_ns;
+    int64_t time_ns; /* since the Unix epoch */
 };
 
 /* Set `options`, and leave the rest zero. */
@@ -32,8 +39,10 @@ struct pj_journal {
     const struct pj_options *options;
     struct pj_batch batch;
     uint64_t batch_serial, epoch;
-    int64_t swept_until_ns, metered_until_ns; /* since the Unix epoch */
-    uint64_t metered_monotonic_ns;
+    int64_t swept_until_ns;               /* since the Unix epoch */
+    int64_t steady_since_ns;              /* the same: the clock has not stepped since then */
+    int64_t steady_serial, latest_serial; /* of the entry that began then, and of the newest */
+    struct pj_metered_cursor host, domains[PJ_N_BILLED];
     bool is_full; /* in this batch, joules went to `other` or were lost, for lack of room */
 };
 

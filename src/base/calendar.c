@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/calendar.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -105,6 +107,25 @@ bool pj_time_parse(const char *text, int64_t *seconds)
         return false;
     *seconds = pj_stamp_resolve(&stamp, INT64_MIN);
     return true;
+}
+
+bool pj_zone_has_file(const char *zone)
+{
+    const char *directory = *zone == '/' ? "" : getenv("TZDIR") ?: "/usr/share/zoneinfo";
+    char magic[sizeof "TZif"];
+
+    if (strcmp(zone, "UTC") == 0)
+        return true;
+    return pj_file_read(directory, zone, magic, sizeof magic) == 0 && strcmp(magic, "TZif") == 0;
+}
+
+/* POSIX's own form is a name and an offset, as in "CET-1CEST,M3.5.0,M10.5.0/3" or "<+03>-3". */
+bool pj_zone_is_known(const char *zone)
+{
+    static const char posix[] = "@([A-Za-z][A-Za-z]+([A-Za-z])|<+([!>])>)?([-+])[0-9]*";
+
+    zone += *zone == ':';
+    return !*zone || pj_zone_has_file(zone) || fnmatch(posix, zone, FNM_EXTMATCH) == 0;
 }
 
 const char *pj_time_format(int64_t seconds, bool in_utc, char text[PJ_TIME_SIZE])

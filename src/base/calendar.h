@@ -25,5 +25,11 @@ int64_t pj_stamp_resolve(const struct pj_stamp *stamp, int64_t after_s);
 /* Both of those, for ISO 8601. */
 bool pj_time_parse(const char *text, int64_t *seconds);
 
+/* Whether the C library knows this value of TZ. It would take any other for UTC, without a word. */
+bool pj_zone_is_known(const char *zone);
+
+/* Whether tzdata has a zone of this name. */
+bool pj_zone_has_file(const char *zone);
+
 /* Local time as in "2026-03-01T14:05:30+01:00", or UTC with a Z. Returns `text`. */
 const char *pj_time_format(int64_t seconds, bool in_utc, char text[PJ_TIME_SIZE]);

@@ -1,105 +1,302 @@
 /* SPDX-License-Identifier: MIT */
 #include "bill/coverage.h"
 
+#include "base/calendar.h"
+#include "base/text.h"
+
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-#define SECOND INT64_C(1000000000)
+/* A stop leaves the last moments unread, and a successor begins where a sweep did. */
+#define MIN_MISSING_S 1
+#define MIN_OVERLAP_NS PJ_SECOND_NS
 
-int pj_coverage_add(struct pj_coverage *coverage, struct pj_covered span)
+static int compare_hosts(const void *a, const void *b)
 {
-    if (PJ_RESERVE(coverage->spans, coverage->capacity, coverage->count + 1) < 0)
-        return -ENOMEM;
-    coverage->spans[coverage->count++] = span;
-    return 0;
+    return strcasecmp(((const struct pj_host *)a)->name, ((const struct pj_host *)b)->name);
+}
+
+static int compare_pointers(const void *a, const void *b)
+{
+    return compare_hosts(*(struct pj_host *const *)a, *(struct pj_host *const *)b);
+}
+
+struct pj_host *pj_coverage_find(const struct pj_coverage *coverage, const char *name)
+{
+    return pj_index_find(&coverage->index, &(struct pj_host){.name = (char *)name});
+}
+
+static void free_host(void *item)
+{
+    struct pj_host *host = item;
+
+    pj_spans_clear(&host->holding);
+    pj_spans_clear(&host->metered);
+    pj_spans_clear(&host->gaps);
+    free(host->name);
+    free(host);
+}
+
+struct pj_host *pj_coverage_add(struct pj_coverage *coverage, const char *name)
+{
+    coverage->index.compare = compare_hosts;
+
+    struct pj_host *host = pj_coverage_find(coverage, name);
+    if (host || PJ_RESERVE(coverage->hosts, coverage->capacity, coverage->count + 1) < 0)
+        return host;
+
+    host = calloc(1, sizeof *host);
+    if (!host)
+        return NULL;
+
+    host->name = strdup(name);
+    host->life.begin_ns = INT64_MAX;
+    if (!host->name || pj_index_add(&coverage->index, host) < 0) {
+        free_host(host);
+        return NULL;
+    }
+    coverage->hosts[coverage->count++] = host;
+    return host;
 }
 
 void pj_coverage_clear(struct pj_coverage *coverage)
 {
-    free(coverage->spans);
+    tdestroy(coverage->index.root, free_host);
+    free(coverage->hosts);
 }
 
-static int compare_spans(const void *a, const void *b)
+static const char *format_ns(int64_t time_ns, char text[PJ_TIME_SIZE])
 {
-    const struct pj_covered *x = a, *y = b;
-
-    return strcmp(x->host, y->host) ?: PJ_COMPARE(x->begin_ns, y->begin_ns);
+    return pj_time_format(time_ns / PJ_SECOND_NS, false, text);
 }
 
-/* An open end of the range is where metering begins or ends. Returns its length. */
-static int64_t set_range(const struct pj_coverage *coverage, struct pj_statement *statement)
+static const char *format_duration(double seconds, char text[PJ_TIME_SIZE])
 {
-    const struct pj_terms *terms = statement->terms;
-    int64_t from_ns = INT64_MAX, to_ns = 0;
+    if (seconds < 120)
+        pj_format(text, PJ_TIME_SIZE, "%.3g s", seconds);
+    else if (seconds < 7200)
+        pj_format(text, PJ_TIME_SIZE, "%.0f minutes", seconds / 60);
+    else
+        pj_format(text, PJ_TIME_SIZE, "%.1f hours", seconds / 3600);
+    return text;
+}
 
-    for (const struct pj_covered *span = coverage->spans; span < coverage->spans + coverage->count;
-         span++) {
-        if (span->begin_ns < span->end_ns) {
-            from_ns = MIN(from_ns, span->begin_ns);
-            to_ns = MAX(to_ns, span->end_ns);
+static size_t billed_index(enum pj_domain_id id)
+{
+    size_t billed = 0;
+
+    while (pj_billed_domains[billed] != id)
+        billed++;
+    return billed;
+}
+
+/* An estimate stands in for the sockets' sensors, and they for it. */
+double pj_host_missing_s(const struct pj_host *host, size_t billed)
+{
+    enum pj_domain_id id = pj_billed_domains[billed];
+    double metered_s = host->domain_s[billed];
+
+    if (id == PJ_PACKAGE || id == PJ_DRAM)
+        metered_s += host->domain_s[billed_index(PJ_ESTIMATED)];
+    if (id == PJ_ESTIMATED)
+        metered_s += host->domain_s[billed_index(PJ_PACKAGE)];
+    return host->has_domain[billed] ? fmax(host->swept_s - metered_s, 0) : 0;
+}
+
+static void warn_of_domains(const struct pj_host *host, struct pj_warnings *warnings)
+{
+    static const char *const sensors[PJ_N_DOMAIN_IDS] = {
+        [PJ_PACKAGE] = "a socket's sensor", [PJ_DRAM] = "the memory's sensor",
+        [PJ_ESTIMATED] = "the host's load", [PJ_REST] = "the platform's meter or BMC",
+        [PJ_ACCELERATOR] = "a GPU",
+    };
+    char missing[PJ_TIME_SIZE], swept[PJ_TIME_SIZE];
+
+    for (size_t i = 0; i < PJ_N_BILLED; i++) {
+        enum pj_domain_id id = pj_billed_domains[i];
+
+        if (pj_host_missing_s(host, i) >= fmin(MIN_MISSING_S, host->swept_s / 2) &&
+            host->swept_s > 0)
+            pj_warn(warnings,
+                    "%.200s is missing the domain %s for %s of the %s that the plugin ran, since "
+                    "%s gave no reading. That energy is not in this bill",
+                    host->name, pj_domains[id].name,
+                    format_duration(pj_host_missing_s(host, i), missing),
+                    format_duration(host->swept_s, swept), sensors[id]);
+    }
+}
+
+static void unite_spans(struct pj_host *host, struct pj_warnings *warnings)
+{
+    struct pj_span twice = pj_spans_unite(&host->metered);
+    char from[PJ_TIME_SIZE], to[PJ_TIME_SIZE];
+
+    if (pj_span_length(twice) > MIN_OVERLAP_NS)
+        pj_warn(warnings,
+                "two runs on the host %.200s cover the same time, from %s to %s, and both are "
+                "billed. That is right for clones, or if its clock was set back. If two daemons "
+                "ran on it, those joules are billed twice: leave one's ledger out",
+                host->name, format_ns(twice.begin_ns, from), format_ns(twice.end_ns, to));
+}
+
+/* An open end of the range is where metering begins or ends. */
+static struct pj_span find_range(const struct pj_coverage *coverage, const struct pj_terms *terms)
+{
+    struct pj_span range = pj_terms_range(terms), metered = {INT64_MAX, 0};
+
+    for (size_t i = 0; i < coverage->count; i++) {
+        const struct pj_spans *spans = &coverage->hosts[i]->metered;
+
+        if (spans->count > 0) {
+            metered.begin_ns = MIN(metered.begin_ns, spans->items[0].begin_ns);
+            metered.end_ns = MAX(metered.end_ns, spans->items[spans->count - 1].end_ns);
         }
     }
-    from_ns = terms->from_s == INT64_MIN ? from_ns : terms->from_s * SECOND;
-    to_ns = terms->to_s == INT64_MAX ? to_ns : terms->to_s * SECOND;
-    if (from_ns > to_ns)
-        from_ns = to_ns = from_ns == INT64_MAX ? to_ns : from_ns;
 
-    statement->from_s = from_ns / SECOND;
-    statement->to_s = to_ns / SECOND + (to_ns % SECOND > 0);
-    return to_ns - from_ns;
+    /* A host whose meter never answered has been swept, and so has a range. */
+    for (size_t i = 0; i < coverage->count; i++) {
+        const struct pj_host *host = coverage->hosts[i];
+
+        if (host->is_billed && host->metered.count == 0 && host->holding.count > 0) {
+            metered.begin_ns = MIN(metered.begin_ns, host->life.begin_ns);
+            metered.end_ns = MAX(metered.end_ns, host->life.end_ns);
+        }
+    }
+
+    if (terms->to_s == INT64_MAX)
+        range.end_ns = MAX(metered.end_ns, range.begin_ns);
+    if (terms->from_s == INT64_MIN)
+        range.begin_ns = MIN(metered.begin_ns, range.end_ns);
+    return range;
 }
 
-/* Spans of one ledger overlap after its clock was set back. Those of two are the same joules twice.
- */
-static int64_t unite(const struct pj_covered *span, const struct pj_covered *end,
-                     struct pj_statement *statement, struct pj_host_coverage *host)
+/* The part of the range in which the host should have been metered under this name. */
+static struct pj_span find_due(const struct pj_host *host, struct pj_span range)
 {
-    int64_t covered_ns = 0, reached_ns = 0;
-    const char *reached_by = "";
+    struct pj_span due = range;
 
-    for (; span < end; span++) {
-        if (MIN(reached_ns, span->end_ns) - span->begin_ns > SECOND &&
-            strcmp(reached_by, span->ledger_id) != 0)
-            pj_statement_warn(
-                statement,
-                "two different ledgers of the host %.200s cover the same time, and both are "
-                "billed. Run one daemon on a host, and give each host a name of its own",
-                span->host);
-        if (span->end_ns <= MAX(reached_ns, span->begin_ns))
+    if (host->had_other_name)
+        due.begin_ns = host->life.begin_ns;
+    if (host->renamed_ns >= host->life.end_ns && host->renamed_ns > 0)
+        due.end_ns = host->life.end_ns;
+    return pj_span_overlap(due, range);
+}
+
+static bool is_former_name(const struct pj_coverage *coverage, const struct pj_host *host)
+{
+    for (size_t i = 0; host->is_of_version1 && i < coverage->count; i++) {
+        const struct pj_host *other = coverage->hosts[i];
+
+        if (strcmp(other->ledger_id, host->ledger_id) == 0 &&
+            other->life.end_ns > host->life.end_ns)
+            return true;
+    }
+    return false;
+}
+
+static bool is_counted(const struct pj_coverage *coverage, const struct pj_host *host,
+                       struct pj_span range)
+{
+    if (host->has_entries)
+        return host->is_billed;
+    if (is_former_name(coverage, host))
+        return false;
+    if (host->life.begin_ns >= range.end_ns && host->pruned_ns <= range.begin_ns)
+        return false;
+    return pj_span_length(find_due(host, range)) > 0;
+}
+
+int pj_coverage_sum_up(struct pj_coverage *coverage, const struct pj_terms *terms,
+                       struct pj_warnings *warnings)
+{
+    qsort(coverage->hosts, coverage->count, sizeof(struct pj_host *), compare_pointers);
+    for (size_t i = 0; i < coverage->count; i++)
+        unite_spans(coverage->hosts[i], warnings);
+
+    struct pj_span range = find_range(coverage, terms);
+    coverage->from_s = range.begin_ns / PJ_SECOND_NS;
+    coverage->to_s = range.end_ns / PJ_SECOND_NS + (range.end_ns % PJ_SECOND_NS > 0);
+
+    for (size_t i = 0; i < coverage->count; i++) {
+        struct pj_host *host = coverage->hosts[i];
+        struct pj_span due = find_due(host, range);
+
+        host->is_counted = is_counted(coverage, host, range);
+        if (!host->is_counted)
             continue;
+        if (pj_spans_complement(&host->metered, due, &host->gaps) < 0)
+            return -ENOMEM;
 
-        host->first_s = covered_ns == 0 ? span->begin_ns / SECOND : host->first_s;
-        host->last_s = span->end_ns / SECOND;
-        covered_ns += span->end_ns - MAX(reached_ns, span->begin_ns);
-        reached_ns = span->end_ns;
-        reached_by = span->ledger_id;
+        int64_t metered_ns = pj_span_length(due) - pj_spans_length(&host->gaps);
+        if (metered_ns > 0)
+            host->percent = 100 * ((double)metered_ns / (double)pj_span_length(due));
+        coverage->percent += host->percent;
+        coverage->n_counted++;
+        warn_of_domains(host, warnings);
     }
-    return covered_ns;
+    if (coverage->n_counted > 0)
+        coverage->percent /= (double)coverage->n_counted;
+    return 0;
 }
 
-int pj_coverage_sum_up(struct pj_coverage *coverage, struct pj_statement *statement)
+static void remark_on_gaps(const struct pj_host *host, const struct pj_log *log)
 {
-    const struct pj_covered *end = coverage->spans + coverage->count;
-    int64_t range_ns = set_range(coverage, statement);
-    size_t capacity = 0;
-    double sum = 0;
+    struct pj_span longest = host->gaps.items[0];
+    char from[PJ_TIME_SIZE], to[PJ_TIME_SIZE], which[64] = "a gap";
 
-    qsort(coverage->spans, coverage->count, sizeof *coverage->spans, compare_spans);
-    for (const struct pj_covered *first = coverage->spans, *next = first; first < end;
-         first = next) {
-        while (next < end && strcmp(next->host, first->host) == 0)
-            next++;
-        if (PJ_RESERVE(statement->hosts, capacity, statement->n_hosts + 1) < 0)
-            return -ENOMEM;
-
-        struct pj_host_coverage *host = &statement->hosts[statement->n_hosts++];
-        int64_t covered_ns = unite(first, next, statement, host);
-        host->percent = range_ns > 0 ? 100 * ((double)covered_ns / (double)range_ns) : 0;
-        sum += host->percent;
-        if (!(host->host = strdup(first->host)))
-            return -ENOMEM;
+    for (size_t i = 1; i < host->gaps.count; i++) {
+        if (pj_span_length(host->gaps.items[i]) > pj_span_length(longest))
+            longest = host->gaps.items[i];
     }
-    statement->coverage_percent = sum / (double)statement->n_hosts;
-    return 0;
+    if (host->gaps.count > 1)
+        pj_format(which, sizeof which, "%zu gaps, the longest", host->gaps.count);
+    pj_log(log, PJ_WARNING, "%s was metered for %.2f%% of the range. It has %s from %s to %s",
+           host->name, floor(host->percent * 100) / 100, which, format_ns(longest.begin_ns, from),
+           format_ns(longest.end_ns, to));
+}
+
+static void remark_on_absence(const struct pj_coverage *coverage, const struct pj_host *host,
+                              const struct pj_log *log)
+{
+    bool is_later = host->life.begin_ns / PJ_SECOND_NS >= coverage->to_s;
+    char time[PJ_TIME_SIZE];
+
+    if (!host->is_counted && is_later && host->life.end_ns > 0)
+        pj_log(log, PJ_WARNING, "%s is not counted, since its ledger begins later, at %s",
+               host->name, format_ns(host->life.begin_ns, time));
+    if (!host->is_counted)
+        return;
+
+    if (is_later)
+        pj_log(log, PJ_WARNING,
+               "%s has nothing in this range, since its ledger has been pruned. Bill its export, "
+               "which keeps everything",
+               host->name);
+    else if (host->life.end_ns / PJ_SECOND_NS <= coverage->from_s)
+        pj_log(log, PJ_WARNING,
+               "%s was not metered at all in this range: its ledger ends at %s. Export it again, "
+               "or leave it out if the host is retired",
+               host->name, format_ns(host->life.end_ns, time));
+    else
+        pj_log(log, PJ_WARNING, "%s was not metered at all in this range: collectd was not running",
+               host->name);
+}
+
+void pj_coverage_remark(const struct pj_coverage *coverage, const struct pj_log *log)
+{
+    for (size_t i = 0; i < coverage->count; i++) {
+        const struct pj_host *host = coverage->hosts[i];
+
+        if (!host->has_entries)
+            remark_on_absence(coverage, host, log);
+        else if (host->is_counted && host->holding.count == 0 && host->percent == 0)
+            pj_log(log, PJ_WARNING,
+                   "%s was not metered at all in this range: it has no energy source. See "
+                   "`perfjoule check`",
+                   host->name);
+        else if (host->gaps.count > 0)
+            remark_on_gaps(host, log);
+    }
 }

@@ -1,21 +1,58 @@
 /* SPDX-License-Identifier: MIT */
-/* How much of a bill's range each host was metered for. */
+/* The hosts of a bill, and for how much of its range each was metered. */
 #pragma once
 
-#include "bill/statement.h"
+#include "bill/terms.h"
+#include "bill/warnings.h"
+#include "schema/postings.h"
 
-/* All zeros is empty. The texts are the caller's. */
-struct pj_coverage {
-    struct pj_covered {
-        const char *host, *ledger_id;
-        int64_t begin_ns, end_ns; /* equal for a host that has nothing in the range */
-    } * spans;
-    size_t count, capacity;
+struct pj_host {
+    char *name;
+
+    /* What its ledgers say, whatever the range. */
+    struct pj_span life; /* from its first entry to its last */
+    int64_t pruned_ns;   /* it had entries until then, which are gone */
+    int64_t renamed_ns;  /* from then on, one of its ledgers goes on under another name */
+    bool had_other_name; /* it began as a clone, or under another name */
+    char ledger_id[64];
+    bool is_of_version1; /* that version keeps only a ledger's latest name */
+
+    /* Its entries in the range. */
+    bool has_entries, is_billed; /* all of them may be copies of another's, or a VM's */
+    struct pj_spans holding;     /* when it metered energy of its own, and so its VMs' */
+    struct pj_spans metered;     /* when every domain was metered */
+    double swept_s, domain_s[PJ_N_BILLED];
+    bool has_domain[PJ_N_BILLED];
+
+    /* Set by pj_coverage_sum_up(). */
+    bool is_counted;
+    double percent;
+    struct pj_spans gaps;
 };
 
-/* Returns 0 or -ENOMEM. */
-int pj_coverage_add(struct pj_coverage *coverage, struct pj_covered span);
+/* All zeros is empty. */
+struct pj_coverage {
+    struct pj_host **hosts;
+    size_t count, capacity;
+    struct pj_index index;
 
-/* Sets the statement's range, hosts and coverage. Returns 0 or -ENOMEM. */
-int pj_coverage_sum_up(struct pj_coverage *coverage, struct pj_statement *statement);
+    /* Set by pj_coverage_sum_up(). */
+    int64_t from_s, to_s; /* the terms', or else what was metered */
+    size_t n_counted;
+    double percent; /* the mean of the hosts that are counted */
+};
+
+/* Letter case does not matter. Finding gives NULL if it is not there, and adding without memory. */
+struct pj_host *pj_coverage_find(const struct pj_coverage *coverage, const char *name);
+struct pj_host *pj_coverage_add(struct pj_coverage *coverage, const char *name);
+
+/* Also puts the hosts in order of their names. Returns 0 or -ENOMEM. */
+int pj_coverage_sum_up(struct pj_coverage *coverage, const struct pj_terms *terms,
+                       struct pj_warnings *warnings);
+
+/* For how long the daemon ran on a host without a reading of one of the domains that it has. */
+double pj_host_missing_s(const struct pj_host *host, size_t billed);
+
+/* Says, a sentence at a time, which hosts have gaps and which are not counted. */
+void pj_coverage_remark(const struct pj_coverage *coverage, const struct pj_log *log);
 void pj_coverage_clear(struct pj_coverage *coverage);

@@ -34,13 +34,25 @@ static void print_line(const struct pj_statement *statement, const struct pj_lin
                        FILE *stream)
 {
     const struct pj_terms *terms = statement->terms;
+    const char *separator = "";
     char time[PJ_TIME_SIZE];
 
+    fputc('{', stream);
+    if (line->party->kind != PJ_LINE_WORKLOADS)
+        fprintf(stream, "\"line\": \"%s\", ", pj_line_kind_names[line->party->kind]);
+
+    fputs("\"keys\": {", stream);
     for (size_t key = 0; key < terms->keys.count; key++) {
-        print_text(key == 0 ? "{\"keys\": {" : ", ", terms->keys.items[key], stream);
-        print_text(": ", pj_line_value(statement, line, key, time), stream);
+        const char *value = pj_line_value(statement, line, key, time);
+
+        if (!value)
+            continue;
+        print_text(separator, terms->keys.items[key], stream);
+        print_text(": ", value, stream);
+        separator = ", ";
     }
     fputs("}, ", stream);
+
     print_charges(terms, "", &line->figures, stream);
     fputs(", ", stream);
     print_sum("", "cpu_seconds", line->figures.cpu_seconds, stream);
@@ -49,20 +61,80 @@ static void print_line(const struct pj_statement *statement, const struct pj_lin
     fprintf(stream, "\"floor_unknown\": %s}", line->figures.lacks_floor ? "true" : "false");
 }
 
-void pj_statement_print_json(const struct pj_statement *statement, FILE *stream)
+static void print_lines(const struct pj_statement *statement, bool of_workloads, FILE *stream)
+{
+    const char *separator = "";
+
+    fprintf(stream, "\"%s\": [", of_workloads ? "rows" : "unallocated_rows");
+    for (size_t i = 0; i < statement->n_lines; i++) {
+        if ((statement->lines[i]->party->kind == PJ_LINE_WORKLOADS) != of_workloads)
+            continue;
+        fputs(separator, stream);
+        print_line(statement, statement->lines[i], stream);
+        separator = ", ";
+    }
+    fputs("], ", stream);
+}
+
+static void print_head(const struct pj_statement *statement, FILE *stream)
 {
     const struct pj_terms *terms = statement->terms;
     char from[PJ_TIME_SIZE], to[PJ_TIME_SIZE];
 
-    fprintf(stream, "{\"from\": \"%s\", \"to\": \"%s\", \"rows\": [",
-            pj_time_format(statement->from_s, false, from),
-            pj_time_format(statement->to_s, false, to));
-    for (size_t i = 0; i < statement->n_lines; i++) {
-        fputs(i > 0 ? ", " : "", stream);
-        print_line(statement, statement->lines[i], stream);
-    }
+    fprintf(stream, "\"from\": \"%s\", \"to\": \"%s\", ",
+            pj_time_format(statement->coverage.from_s, false, from),
+            pj_time_format(statement->coverage.to_s, false, to));
+    if (terms->currency[0])
+        fprintf(stream, "\"currency\": \"%s\", ", terms->currency);
+    if (terms->price.count > 0)
+        fprintf(stream, "\"mean_price_per_kwh\": %.15Lg, ", pj_statement_mean_price(statement));
+    if (terms->carbon.count > 0)
+        fprintf(stream, "\"mean_co2_g_per_kwh\": %.15Lg, ", pj_statement_mean_grams(statement));
+}
 
-    fputs("], \"unallocated\": {", stream);
+static void print_host(const struct pj_host *host, FILE *stream)
+{
+    const char *separator = "";
+
+    print_text("{\"host\": ", host->name, stream);
+    fprintf(stream, ", \"coverage_percent\": %.15g, \"domains\": {", host->percent);
+    for (size_t i = 0; i < PJ_N_BILLED; i++) {
+        if (!host->has_domain[i])
+            continue;
+        fprintf(stream, "%s\"%s\": {\"metered_seconds\": %.3f, \"missing_seconds\": %.3f}",
+                separator, pj_domains[pj_billed_domains[i]].name, host->domain_s[i],
+                pj_host_missing_s(host, i));
+        separator = ", ";
+    }
+    fputs("}}", stream);
+}
+
+static void print_coverage(const struct pj_coverage *coverage, FILE *stream)
+{
+    const char *separator = "";
+
+    fprintf(stream, "\"coverage_percent\": %.15g, \"hosts\": [", coverage->percent);
+    for (size_t i = 0; i < coverage->count; i++) {
+        if (!coverage->hosts[i]->is_counted)
+            continue;
+        fputs(separator, stream);
+        print_host(coverage->hosts[i], stream);
+        separator = ", ";
+    }
+    fputs("], ", stream);
+}
+
+void pj_statement_print_json(const struct pj_statement *statement, FILE *stream)
+{
+    const struct pj_terms *terms = statement->terms;
+    const struct pj_strings *warnings = &statement->warnings.texts;
+
+    fputc('{', stream);
+    print_head(statement, stream);
+    print_lines(statement, true, stream);
+    print_lines(statement, false, stream);
+
+    fputs("\"unallocated\": {", stream);
     print_charges(terms, "idle_", &statement->idle, stream);
     fputs(", ", stream);
     print_charges(terms, "other_", &statement->other, stream);
@@ -71,15 +143,11 @@ void pj_statement_print_json(const struct pj_statement *statement, FILE *stream)
     fputs(", ", stream);
     print_sum("", "estimated_joules", statement->total.estimated_joules, stream);
     print_sum("", "floor_unknown_joules", statement->floorless_joules, stream);
-    fprintf(stream, "\"floor_unknown_periods\": %zu, \"coverage_percent\": %.15g, \"hosts\": [",
-            statement->n_floorless_periods, statement->coverage_percent);
+    fprintf(stream, "\"floor_unknown_periods\": %zu, ", statement->n_floorless_periods);
+    print_coverage(&statement->coverage, stream);
 
-    for (size_t i = 0; i < statement->n_hosts; i++) {
-        print_text(i > 0 ? ", {\"host\": " : "{\"host\": ", statement->hosts[i].host, stream);
-        fprintf(stream, ", \"coverage_percent\": %.15g}", statement->hosts[i].percent);
-    }
-    fputs("], \"warnings\": [", stream);
-    for (size_t i = 0; i < statement->warnings.count; i++)
-        print_text(i > 0 ? ", " : "", statement->warnings.items[i], stream);
+    fputs("\"warnings\": [", stream);
+    for (size_t i = 0; i < warnings->count; i++)
+        print_text(i > 0 ? ", " : "", warnings->items[i], stream);
     fputs("]}\n", stream);
 }

@@ -6,13 +6,11 @@
 
 #include <stdio.h>
 
-void pj_statement_print_table(const struct pj_statement *statement, FILE *stream);
-
-/* What a reader must know beside the lines, a sentence at a time: unknown floors, and gaps. */
-void pj_statement_remark(const struct pj_statement *statement, const struct pj_log *log);
+/* Its lines are rounded so that they add up to the rounded total. Returns 0 or -ENOMEM. */
+int pj_statement_print_table(const struct pj_statement *statement, FILE *stream);
 
 /* None of these rounds. */
 void pj_statement_print_json(const struct pj_statement *statement, FILE *stream);
 void pj_statement_print_csv(const struct pj_statement *statement, FILE *stream);
-void pj_statement_print_focus(const struct pj_statement *statement, const char *currency,
-                              const char *issuer, FILE *stream);
+void pj_statement_print_focus(const struct pj_statement *statement, const char *issuer,
+                              FILE *stream);

@@ -1,36 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 #include "bill/statement.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-#define HOUR_S 3600
-#define MAX_WARNINGS 100
-
-/* What one microjoule of a period costs and emits. */
-struct unit_rates {
-    long double cost, co2_kg;
-};
-
-void pj_statement_warn(struct pj_statement *statement, const char *format, ...)
-{
-    char text[PJ_MESSAGE_SIZE];
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    if (statement->warnings.count < MAX_WARNINGS && !pj_strings_has(&statement->warnings, text))
-        pj_strings_add(&statement->warnings, text);
-}
+const char *const pj_line_kind_names[] = {"workloads", "idle", "other"};
 
 static int compare_parties(const void *a, const void *b)
 {
     const struct pj_party *x = a, *y = b;
 
+    if (x->kind != y->kind)
+        return PJ_COMPARE(x->kind, y->kind);
     return memcmp(x->values, y->values, MIN(x->size, y->size)) ?: PJ_COMPARE(x->size, y->size);
 }
 
@@ -38,15 +21,18 @@ static int compare_lines(const void *a, const void *b)
 {
     const struct pj_line *x = a, *y = b;
 
-    return PJ_COMPARE(x->from_s, y->from_s) ?: PJ_COMPARE((uintptr_t)x->party, (uintptr_t)y->party);
+    return PJ_COMPARE(x->time.begin_ns, y->time.begin_ns)
+               ?: PJ_COMPARE((uintptr_t)x->party, (uintptr_t)y->party);
 }
 
-struct pj_party *pj_statement_party(struct pj_statement *statement, const char *values, size_t size)
+struct pj_party *pj_statement_party(struct pj_statement *statement, enum pj_line_kind kind,
+                                    const char *values, size_t size)
 {
     struct pj_party *party = calloc(1, sizeof *party + size);
     if (!party)
         return NULL;
 
+    party->kind = kind;
     party->size = size;
     memcpy(party->values, values, size);
     statement->parties.compare = compare_parties;
@@ -59,12 +45,12 @@ struct pj_party *pj_statement_party(struct pj_statement *statement, const char *
 }
 
 static struct pj_line *find_line(struct pj_statement *statement, struct pj_party *party,
-                                 int64_t from_s)
+                                 struct pj_span time)
 {
-    if (party->latest && party->latest->from_s == from_s)
+    if (party->latest && party->latest->time.begin_ns == time.begin_ns)
         return party->latest;
 
-    struct pj_line key = {.party = party, .from_s = from_s};
+    struct pj_line key = {.party = party, .time = time};
     statement->index.compare = compare_lines;
     party->latest = pj_index_find(&statement->index, &key);
     if (party->latest ||
@@ -79,146 +65,120 @@ static struct pj_line *find_line(struct pj_statement *statement, struct pj_party
     return party->latest = statement->lines[statement->n_lines++] = line;
 }
 
-bool pj_terms_divide_time(const struct pj_terms *terms)
-{
-    return pj_strings_has(&terms->keys, "hour") || pj_strings_has(&terms->keys, "day");
-}
-
-/* The start of the local hour or day, whichever the terms divide time by. */
-static int64_t start_of_line(const struct pj_terms *terms, int64_t at_s)
-{
-    struct tm local = {0};
-
-    if (!pj_terms_divide_time(terms))
-        return 0;
-
-    tzset();
-    localtime_r(&(time_t){(time_t)at_s}, &local);
-    if (pj_strings_has(&terms->keys, "hour"))
-        return at_s - local.tm_min * 60L - local.tm_sec;
-
-    local.tm_hour = local.tm_min = local.tm_sec = 0;
-    return pj_stamp_resolve(&(struct pj_stamp){.naive_s = timegm(&local)}, INT64_MIN);
-}
-
-/* A day has 23 to 25 hours. */
-int64_t pj_line_end_s(const struct pj_statement *statement, const struct pj_line *line)
-{
-    const struct pj_terms *terms = statement->terms;
-
-    if (!pj_terms_divide_time(terms))
-        return statement->to_s;
-    return start_of_line(terms, line->from_s +
-                                    (pj_strings_has(&terms->keys, "hour") ? HOUR_S : 30L * HOUR_S));
-}
-
 const char *pj_line_value(const struct pj_statement *statement, const struct pj_line *line,
                           size_t index, char buffer[PJ_TIME_SIZE])
 {
     const char *key = statement->terms->keys.items[index], *value = line->party->values;
 
-    if (pj_list_has("day,hour", key)) {
-        pj_time_format(line->from_s, false, buffer);
+    if (pj_list_has(PJ_TIME_KEYS, key)) {
+        pj_time_format(line->time.begin_ns / PJ_SECOND_NS, false, buffer);
         if (strcmp(key, "day") == 0)
-            *strchrnul(buffer, 'T') = '\0';
+            buffer[strlen("2026-03-01")] = '\0';
+        if (strcmp(key, "month") == 0)
+            buffer[strlen("2026-03")] = '\0';
         return buffer;
     }
+    if (line->party->kind != PJ_LINE_WORKLOADS && strcmp(key, "host") != 0)
+        return NULL;
+
     while (index-- > 0)
         value += strlen(value) + 1;
     return value;
 }
 
-static void charge(struct pj_figures *figures, const uint64_t energy_uj[2],
-                   const struct unit_rates *rates)
+static uint64_t share_until(uint64_t amount, int64_t until_ns, int64_t whole_ns)
 {
-    long double all_uj = (long double)(int64_t)(energy_uj[0] + energy_uj[1]);
-
-    pj_sum_add(&figures->joules, energy_uj[0] + energy_uj[1]);
-    pj_sum_add(&figures->estimated_joules, energy_uj[1]);
-    figures->cost += all_uj * rates->cost;
-    figures->co2_kg += all_uj * rates->co2_kg;
+    if (until_ns >= whole_ns)
+        return amount;
+    return (uint64_t)roundl((long double)amount * (long double)until_ns / (long double)whole_ns);
 }
 
-/* A workload that requested nothing goes by what it used. */
-static uint64_t weight_of(const struct pj_terms *terms, const struct pj_billed_usage *usage)
+/* The running sum is rounded, and not each share, so that the shares add up to the amount. */
+static uint64_t share_of(const struct pj_slice *slice, uint64_t amount)
 {
-    if (terms->idle == PJ_IDLE_SEPARATE)
-        return 0;
-    return terms->idle == PJ_IDLE_BY_REQUESTS && usage->requested_us > 0 ? usage->requested_us
-                                                                         : usage->cpu_us;
+    int64_t after_ns = slice->before_ns + pj_span_length(slice->time);
+
+    if (slice->before_ns == 0)
+        return share_until(amount, after_ns, slice->whole_ns);
+    return share_until(amount, after_ns, slice->whole_ns) -
+           share_until(amount, slice->before_ns, slice->whole_ns);
 }
 
-/* The running sum of the floor is rounded, and not each share, so that they add up to it. */
-static int add_usage(struct pj_statement *statement, const struct pj_billed_period *period,
-                     const struct unit_rates *rates, uint64_t shared_uj[2])
+/* What one microjoule costs and emits. */
+struct unit_rates {
+    long double cost, co2_kg;
+};
+
+static int find_rates(const struct pj_terms *terms, struct pj_span time, struct unit_rates *rates,
+                      struct pj_error *error)
 {
-    const struct pj_billed_usage *end = period->usage + period->n_usage;
-    int64_t from_s = start_of_line(statement->terms, period->start_s);
-    uint64_t all_held_uj = 0, to_holders_uj = statement->terms->idle == PJ_IDLE_SEPARATE
-                                                  ? 0
-                                                  : period->device_idle_uj;
-    double all_weight = 0, weighed = 0;
-
-    for (const struct pj_billed_usage *usage = period->usage; usage < end; usage++)
-        all_weight += (double)weight_of(statement->terms, usage);
-
-    for (const struct pj_billed_usage *usage = period->usage; usage < end; usage++) {
-        uint64_t held_uj = MIN(usage->held_uj, to_holders_uj - all_held_uj);
-        uint64_t energy_uj[2] = {usage->energy_uj[0] + held_uj, usage->energy_uj[1]};
-
-        struct pj_line *line = find_line(statement, usage->party, from_s);
-        if (!line)
-            return -ENOMEM;
-
-        weighed += (double)weight_of(statement->terms, usage);
-        for (size_t i = 0; all_weight > 0 && i < 2; i++) {
-            uint64_t floor_uj = period->idle_uj[i] - (i == 0 ? period->device_idle_uj : 0);
-            uint64_t due_uj =
-                weighed < all_weight
-                    ? MIN((uint64_t)((double)floor_uj * (weighed / all_weight)), floor_uj)
-                    : floor_uj;
-
-            pj_sum_add(&line->figures.idle_joules, due_uj - shared_uj[i]);
-            energy_uj[i] += due_uj - shared_uj[i];
-            shared_uj[i] = due_uj;
-        }
-        all_held_uj += held_uj;
-        pj_sum_add(&line->figures.idle_joules, held_uj);
-        charge(&line->figures, energy_uj, rates);
-        pj_sum_add(&line->figures.cpu_seconds, usage->cpu_us);
-        line->figures.lacks_floor |= period->floorless_uj > 0;
-    }
-    shared_uj[0] += all_held_uj;
-    return 0;
-}
-
-int pj_statement_add(struct pj_statement *statement, const struct pj_billed_period *period,
-                     struct pj_error *error)
-{
-    const struct pj_terms *terms = statement->terms;
-    uint64_t shared_uj[2] = {0};
+    int64_t from_s = time.begin_ns / PJ_SECOND_NS, to_s = (time.end_ns - 1) / PJ_SECOND_NS + 1;
     double price = 0, grams = 0;
 
-    int err = pj_rates_mean(&terms->price, period->first_s, period->last_s, &price, error)
-                  ?: pj_rates_mean(&terms->carbon, period->first_s, period->last_s, &grams, error);
+    int err = pj_rates_mean(&terms->price, from_s, to_s, &price, error)
+                  ?: pj_rates_mean(&terms->carbon, from_s, to_s, &grams, error);
+
+    rates->cost = pj_kwh(terms, 1e-6L) * price;
+    rates->co2_kg = pj_kwh(terms, 1e-6L) * grams / 1000;
+    return err;
+}
+
+static void add_charge(struct pj_figures *figures, const struct pj_charge *charge,
+                       const struct pj_slice *slice, const struct unit_rates *rates)
+{
+    uint64_t estimated_uj = share_of(slice, charge->estimated_uj);
+    uint64_t energy_uj = share_of(slice, charge->sensed_uj) + estimated_uj;
+
+    pj_sum_add(&figures->joules, energy_uj);
+    pj_sum_add(&figures->estimated_joules, estimated_uj);
+    pj_sum_add(&figures->idle_joules, share_of(slice, charge->idle_uj));
+    pj_sum_add(&figures->cpu_seconds, share_of(slice, charge->cpu_us));
+    figures->cost += (long double)(int64_t)energy_uj * rates->cost;
+    figures->co2_kg += (long double)(int64_t)energy_uj * rates->co2_kg;
+}
+
+/* The slice lies within `line_time`. */
+static int add_to_lines(struct pj_statement *statement, const struct pj_charges *charges,
+                        const struct pj_slice *slice, struct pj_span line_time,
+                        struct pj_error *error)
+{
+    struct unit_rates rates;
+
+    int err = find_rates(statement->terms, slice->time, &rates, error);
     if (err < 0)
         return err;
 
-    struct unit_rates rates = {pj_kwh(terms, 1e-6L) * price, pj_kwh(terms, 1e-6L) * grams / 1000};
-    if (add_usage(statement, period, &rates, shared_uj) < 0)
-        return PJ_NO_MEMORY(error);
+    for (size_t i = 0; i < charges->count; i++) {
+        const struct pj_charge *charge = &charges->items[i];
 
-    charge(&statement->idle,
-           (uint64_t[]){period->idle_uj[0] - shared_uj[0], period->idle_uj[1] - shared_uj[1]},
-           &rates);
-    charge(&statement->other, period->other_uj, &rates);
-    pj_sum_add(&statement->floorless_joules, period->floorless_uj);
-    statement->n_floorless_periods += period->floorless_uj > 0;
-    if (start_of_line(terms, period->start_s) != start_of_line(terms, period->last_s - 1))
-        pj_statement_warn(statement,
-                          "local hours and days cut periods of %" PRId64
-                          " s, which count where they begin. A shorter LedgerPeriod avoids that",
-                          period->end_s - period->start_s);
+        struct pj_line *line = find_line(statement, charge->party, line_time);
+        if (!line)
+            return PJ_NO_MEMORY(error);
+
+        add_charge(&line->figures, charge, slice, &rates);
+        if (charges->floorless_uj > 0 && charge->party->kind == PJ_LINE_WORKLOADS)
+            line->figures.lacks_floor = true;
+    }
+    pj_sum_add(&statement->floorless_joules, share_of(slice, charges->floorless_uj));
+    return 0;
+}
+
+int pj_statement_add(struct pj_statement *statement, const struct pj_charges *charges,
+                     struct pj_slice slice, struct pj_error *error)
+{
+    while (pj_span_length(slice.time) > 0) {
+        struct pj_span line_time = pj_terms_line_time(statement->terms, slice.time.begin_ns);
+        struct pj_slice part = slice;
+
+        part.time.end_ns = MIN(slice.time.end_ns, line_time.end_ns);
+
+        int err = add_to_lines(statement, charges, &part, line_time, error);
+        if (err < 0)
+            return err;
+
+        slice.time.begin_ns = part.time.end_ns;
+        slice.before_ns += pj_span_length(part.time);
+    }
     return 0;
 }
 
@@ -235,21 +195,51 @@ static void add_to_total(struct pj_figures *total, const struct pj_figures *figu
 static int compare_for_reading(const void *a, const void *b)
 {
     const struct pj_line *x = *(struct pj_line *const *)a, *y = *(struct pj_line *const *)b;
-    long double x_joules = pj_sum_value(x->figures.joules),
-                y_joules = pj_sum_value(y->figures.joules);
+    long double x_joules = pj_sum_value(x->figures.joules);
+    long double y_joules = pj_sum_value(y->figures.joules);
 
-    return PJ_COMPARE(x->from_s, y->from_s) ?: PJ_COMPARE(y_joules, x_joules) ?: compare_parties(x->party, y->party);
+    if (x->time.begin_ns != y->time.begin_ns)
+        return PJ_COMPARE(x->time.begin_ns, y->time.begin_ns);
+    if (x->party->kind != y->party->kind)
+        return PJ_COMPARE(x->party->kind, y->party->kind);
+    return PJ_COMPARE(y_joules, x_joules) ?: compare_parties(x->party, y->party);
 }
 
 void pj_statement_finish(struct pj_statement *statement)
 {
-    statement->idle.idle_joules = statement->idle.joules;
     if (statement->n_lines > 0)
         qsort(statement->lines, statement->n_lines, sizeof(struct pj_line *), compare_for_reading);
-    for (size_t i = 0; i < statement->n_lines; i++)
-        add_to_total(&statement->total, &statement->lines[i]->figures);
-    add_to_total(&statement->total, &statement->idle);
-    add_to_total(&statement->total, &statement->other);
+
+    for (size_t i = 0; i < statement->n_lines; i++) {
+        struct pj_line *line = statement->lines[i];
+
+        /* The two were rounded apart where an entry was cut. */
+        if (line->party->kind == PJ_LINE_IDLE)
+            line->figures.idle_joules = line->figures.joules;
+
+        add_to_total(&statement->total, &line->figures);
+        if (line->party->kind == PJ_LINE_IDLE)
+            add_to_total(&statement->idle, &line->figures);
+        if (line->party->kind == PJ_LINE_OTHER)
+            add_to_total(&statement->other, &line->figures);
+    }
+}
+
+static long double for_a_kwh(const struct pj_statement *statement, long double total)
+{
+    long double kwh = pj_kwh(statement->terms, pj_sum_value(statement->total.joules));
+
+    return kwh > 0 ? total / kwh : 0;
+}
+
+long double pj_statement_mean_price(const struct pj_statement *statement)
+{
+    return for_a_kwh(statement, statement->total.cost);
+}
+
+long double pj_statement_mean_grams(const struct pj_statement *statement)
+{
+    return for_a_kwh(statement, statement->total.co2_kg * 1000);
 }
 
 void pj_statement_clear(struct pj_statement *statement)
@@ -257,8 +247,6 @@ void pj_statement_clear(struct pj_statement *statement)
     tdestroy(statement->index.root, free);
     tdestroy(statement->parties.root, free);
     free(statement->lines);
-    for (size_t i = 0; i < statement->n_hosts; i++)
-        free(statement->hosts[i].host);
-    free(statement->hosts);
-    pj_strings_clear(&statement->warnings);
+    pj_coverage_clear(&statement->coverage);
+    pj_warnings_clear(&statement->warnings);
 }

@@ -1,54 +1,39 @@
 /* SPDX-License-Identifier: MIT */
-/* A bill: the periods of some ledgers, added up by keys. Its lines add up to what was metered. */
+/* A bill: the entries of some ledgers, added up by keys. Its lines add up to what was metered. */
 #pragma once
 
-#include "base/array.h"
 #include "base/calendar.h"
 #include "base/index.h"
-#include "bill/rates.h"
+#include "bill/coverage.h"
 #include "bill/sum.h"
-
-#define PJ_MAX_BILL_KEYS 16
-
-enum pj_idle_rule {
-    PJ_IDLE_SEPARATE,
-    PJ_IDLE_BY_USAGE,
-    PJ_IDLE_BY_REQUESTS,
-};
-
-struct pj_terms {
-    struct pj_strings keys;
-    int64_t from_s, to_s; /* INT64_MIN and INT64_MAX for no bound */
-    enum pj_idle_rule idle;
-    struct pj_rates price, carbon;
-    double pue;
-};
 
 struct pj_figures {
     struct pj_sum joules, cpu_seconds;
     struct pj_sum estimated_joules, idle_joules; /* parts of `joules` */
     long double cost, co2_kg;
-    bool
-        lacks_floor; /* in one of its periods, the idle floor was not known and went to workloads */
+    bool lacks_floor; /* at some time the idle floor was not known, and went to workloads */
 };
 
-/* One set of values of the keys, other than day and hour. */
+enum pj_line_kind {
+    PJ_LINE_WORKLOADS,
+    PJ_LINE_IDLE,
+    PJ_LINE_OTHER,
+};
+
+extern const char *const pj_line_kind_names[];
+
+/* One set of values of the keys, other than those of time. Idle and other have only the host. */
 struct pj_party {
     struct pj_line *latest;
+    enum pj_line_kind kind;
     size_t size;
     char values[]; /* each ends in NUL */
 };
 
 struct pj_line {
     struct pj_party *party;
-    int64_t from_s; /* the start of its local hour or day, if it has one */
+    struct pj_span time; /* see pj_terms_line_time() */
     struct pj_figures figures;
-};
-
-struct pj_host_coverage {
-    char *host;
-    double percent;
-    int64_t first_s, last_s;
 };
 
 /* Set `terms`, and leave the rest zero. */
@@ -60,51 +45,49 @@ struct pj_statement {
     struct pj_sum floorless_joules;
     size_t n_floorless_periods;
 
-    int64_t from_s, to_s; /* the terms', or else what the ledgers hold */
-    struct pj_host_coverage *hosts;
-    size_t n_hosts;
-    double coverage_percent;
-    struct pj_strings warnings;
-
+    struct pj_coverage coverage;
+    struct pj_warnings warnings;
     struct pj_index parties, index;
 };
 
-/* The ledger's figures for one period, all at least 0. The second of each pair is estimated. */
-struct pj_billed_period {
-    int64_t start_s, end_s, first_s, last_s;
-    uint64_t idle_uj[2], other_uj[2], floorless_uj;
-    uint64_t device_idle_uj; /* a part of the first, which goes to the devices' holders */
-    struct pj_billed_usage {
-        struct pj_party *party;
-        uint64_t cpu_us, requested_us, energy_uj[2], held_uj;
-    } * usage;
-    size_t n_usage, capacity;
+/* What a party is charged for in one entry. */
+struct pj_charge {
+    struct pj_party *party;
+    uint64_t cpu_us;
+    uint64_t sensed_uj, estimated_uj; /* their sum is its energy, */
+    uint64_t idle_uj;                 /* of which this much is the idle floor */
+};
+
+struct pj_charges {
+    struct pj_charge *items;
+    size_t count, capacity;
+    uint64_t floorless_uj; /* what went to workloads while the floor was not known */
 };
 
 /* Finds or adds the party with these values. NULL without memory. */
-struct pj_party *pj_statement_party(struct pj_statement *statement, const char *values,
-                                    size_t size);
+struct pj_party *pj_statement_party(struct pj_statement *statement, enum pj_line_kind kind,
+                                    const char *values, size_t size);
 
-/* Returns 0, or -errno with a text. */
-int pj_statement_add(struct pj_statement *statement, const struct pj_billed_period *period,
-                     struct pj_error *error);
+/* A part of an entry's time, which is `whole_ns` long. Of that, `before_ns` precede this part. */
+struct pj_slice {
+    struct pj_span time;
+    int64_t before_ns, whole_ns;
+};
 
-/* Puts the lines in order of time, and then the largest first. */
+/* Adds the slice's share of the charges. The shares of an entry's slices add up to it exactly, in
+ * this statement or in several. Returns 0, or -errno with a text. */
+int pj_statement_add(struct pj_statement *statement, const struct pj_charges *charges,
+                     struct pj_slice slice, struct pj_error *error);
+
+/* Sums the lines, and puts them in order of time, kind and size. */
 void pj_statement_finish(struct pj_statement *statement);
 void pj_statement_clear(struct pj_statement *statement);
 
-/* Each text is kept once. */
-PJ_PRINTF(2) void pj_statement_warn(struct pj_statement *statement, const char *format, ...);
-
-/* The line's value of the terms' key `index`, which may be written into `buffer`. */
+/* The line's value of the terms' key `index`, which may be written into `buffer`. It is NULL if the
+ * line is idle or other, and those are not split by that key. */
 const char *pj_line_value(const struct pj_statement *statement, const struct pj_line *line,
                           size_t index, char buffer[PJ_TIME_SIZE]);
 
-/* When the line ends: that is the statement's end unless it has an hour or a day. */
-int64_t pj_line_end_s(const struct pj_statement *statement, const struct pj_line *line);
-bool pj_terms_divide_time(const struct pj_terms *terms);
-
-static inline long double pj_kwh(const struct pj_terms *terms, long double joules)
-{
-    return joules * terms->pue / 3.6e6L;
-}
+/* The mean price, or grams of CO2, for a kWh, weighted by energy. 0 if there is no energy. */
+long double pj_statement_mean_price(const struct pj_statement *statement);
+long double pj_statement_mean_grams(const struct pj_statement *statement);

@@ -1,227 +1,93 @@
 /* SPDX-License-Identifier: MIT */
 /* perfjoule bill: a statement from ledgers. */
-#include "base/cleanup.h"
-#include "base/file.h"
 #include "bill/fleet.h"
 #include "bill/formats.h"
+#include "bill/remarks.h"
+#include "cli/bill_flags.h"
 #include "cli/flags.h"
-#include "schema/keys.h"
 
-#include <ctype.h>
-#include <fnmatch.h>
 #include <string.h>
 
-#define NO_CURRENCY "XXX" /* in ISO 4217 */
-
-enum {
-    BY,
-    MONTH,
-    FROM,
-    TO,
-    IDLE,
-    PRICE,
-    CARBON,
-    PUE,
-    CSV,
-    FOCUS,
-    CURRENCY,
-    ISSUER,
-    PRICE_COLUMN,
-    CARBON_COLUMN,
-    PRICE_ZONE,
-    CARBON_ZONE,
-    DATE_ORDER,
-    DECIMAL,
-    HOLD
-};
-
-static bool refuse(const struct pj_call *call, int flag, const char *allowed)
+static void keep_warning(void *warnings, enum pj_level level, const char *line)
 {
-    pj_usage_error(call, "--%s \"%s\" is not allowed: it takes %s", call->command->flags[flag].name,
-                   call->flags[flag], allowed);
-    return false;
+    pj_warn(warnings, "%s", line);
 }
 
-static bool is_like(const struct pj_call *call, int flag, const char *pattern, const char *allowed)
+/* Prices are never converted, so a file in one currency must not be billed as another. */
+static int settle_currency(struct pj_terms *terms, struct pj_error *error)
 {
-    return !call->flags[flag] ||
-           fnmatch(pattern, call->flags[flag], FNM_EXTMATCH | FNM_CASEFOLD) == 0 ||
-           refuse(call, flag, allowed);
+    const char *named = terms->price.unit.currency;
+
+    if (!terms->currency[0])
+        memcpy(terms->currency, named, sizeof terms->currency);
+    if (!*named || strcmp(named, terms->currency) == 0)
+        return 0;
+    return PJ_FAIL(error, -EINVAL,
+                   "--price %.200s is in %s, and --currency is %s. Nothing is converted: give "
+                   "--currency %s, or prices in %s",
+                   terms->price.name, named, terms->currency, named, terms->currency);
 }
 
-static bool read_keys(const struct pj_call *call, struct pj_strings *keys)
+static int read_rates(const struct pj_call *call, struct pj_terms *terms,
+                      struct pj_warnings *warnings, struct pj_error *error)
 {
-    PJ_AUTO_FREE char *list = strdup(call->flags[BY] ?: "workload");
-    char *rest = list;
+    const struct pj_log log = {keep_warning, warnings};
+    const char *price = call->flags[PJ_BILL_PRICE], *carbon = call->flags[PJ_BILL_CARBON];
+    int err = 0;
 
-    for (char *key; (key = strsep(&rest, ", "));) {
-        char lower[16];
-
-        pj_format(lower, sizeof lower, "%s", key);
-        for (char *c = lower; *c; c++)
-            *c = (char)tolower((unsigned char)*c);
-        if (pj_list_has("host,day,hour", lower) || pj_key_parse(lower) < PJ_N_BUILT_IN_KEYS)
-            key = lower;
-        if (*key && !pj_strings_has(keys, key) && pj_strings_add(keys, key) < 0)
-            return false;
-    }
-    return (keys->count > 0 && keys->count <= PJ_MAX_BILL_KEYS) ||
-           refuse(call, BY, "1 to 16 keys, such as team,day");
-}
-
-static bool read_time(const struct pj_call *call, int flag, int64_t *seconds)
-{
-    return !call->flags[flag] || pj_time_parse(call->flags[flag], seconds) ||
-           refuse(call, flag, "a time such as 2026-03-01, 2026-03-01T14:00 or 2026-03-01T13:00Z");
-}
-
-static bool read_month(const struct pj_call *call, struct pj_terms *terms)
-{
-    struct pj_stamp stamp;
-    struct tm date;
-
-    if (!pj_stamp_parse(call->flags[MONTH], "%Y-%m", &stamp) || stamp.has_time || stamp.has_zone)
-        return refuse(call, MONTH, "a month such as 2026-03");
-
-    terms->from_s = pj_stamp_resolve(&stamp, INT64_MIN);
-    gmtime_r(&(time_t){(time_t)stamp.naive_s}, &date);
-    date.tm_mon++;
-    stamp.naive_s = timegm(&date);
-    terms->to_s = pj_stamp_resolve(&stamp, INT64_MIN);
-    return true;
-}
-
-/* The C library would take a zone that it does not know for UTC. */
-static bool is_zone(const struct pj_call *call, int flag)
-{
-    const char *zone = call->flags[flag];
-    char magic[5];
-
-    return !zone || strcmp(zone, "UTC") == 0 ||
-           (pj_file_read(getenv("TZDIR") ?: "/usr/share/zoneinfo", zone, magic, sizeof magic) ==
-                0 &&
-            strcmp(magic, "TZif") == 0) ||
-           refuse(call, flag, "a zone that tzdata has, such as UTC or Europe/Berlin");
-}
-
-static const char *find_conflict(const struct pj_call *call)
-{
-    const char *const *flags = call->flags;
-
-    if (!call->operands[0])
-        return "give the ledgers to bill, such as /var/lib/collectd/perfjoule.db";
-    if (flags[MONTH] && (flags[FROM] || flags[TO]))
-        return "give --month, or --from and --to, but not both";
-    if (call->json + !!flags[CSV] + !!flags[FOCUS] > 1)
-        return "give only one of --csv, --json and --focus";
-    return flags[FOCUS] && !flags[PRICE] ? "--focus is about cost, so it needs --price" : NULL;
-}
-
-static bool read_terms(const struct pj_call *call, struct pj_terms *terms)
-{
-    const char *idle = call->flags[IDLE] ?: "separate";
-
-    terms->idle = strcasecmp(idle, "usage") == 0      ? PJ_IDLE_BY_USAGE
-                  : strcasecmp(idle, "requests") == 0 ? PJ_IDLE_BY_REQUESTS
-                                                      : PJ_IDLE_SEPARATE;
-    return read_keys(call, &terms->keys) && read_time(call, FROM, &terms->from_s) &&
-           read_time(call, TO, &terms->to_s) && (!call->flags[MONTH] || read_month(call, terms)) &&
-           (terms->from_s < terms->to_s ||
-            refuse(call, TO, "a time after --from, and is not itself in the range")) &&
-           pj_flag_number(call, PUE, 1, 10, &terms->pue) &&
-           is_like(call, IDLE, "@(separate|usage|requests)", "separate, usage or requests") &&
-           is_like(call, DATE_ORDER, "@(dmy|mdy)", "dmy or mdy") &&
-           is_like(call, DECIMAL, "[.,]", "a point or a comma") &&
-           is_like(call, CURRENCY, "[a-z][a-z][a-z]", "a code such as EUR") &&
-           is_zone(call, PRICE_ZONE) && is_zone(call, CARBON_ZONE);
-}
-
-/* `offset` is 0 for the price, and 1 for carbon. */
-static int read_rates(const struct pj_call *call, int offset, const struct pj_log *log,
-                      struct pj_terms *terms, struct pj_error *error)
-{
-    struct pj_rates *rates = offset ? &terms->carbon : &terms->price;
-    const char *const *flags = call->flags;
-    const struct pj_rates_options options = {call->command->flags[PRICE + offset].name,
-                                             flags[PRICE_COLUMN + offset],
-                                             flags[PRICE_ZONE + offset],
-                                             flags[DATE_ORDER],
-                                             flags[DECIMAL],
-                                             flags[HOLD] != NULL,
-                                             terms->from_s,
-                                             terms->to_s};
-
-    return flags[PRICE + offset] ? pj_rates_read(rates, flags[PRICE + offset], &options, log, error)
-                                 : 0;
-}
-
-static void print_focus(const struct pj_call *call, const struct pj_statement *statement)
-{
-    char currency[4];
-
-    pj_format(currency, sizeof currency, "%s", call->flags[CURRENCY] ?: NO_CURRENCY);
-    for (char *c = currency; *c; c++)
-        *c = (char)toupper(*c);
-    if (!call->flags[CURRENCY])
-        pj_log(&call->log, PJ_WARNING,
-               "BillingCurrency is " NO_CURRENCY ", which stands for none. Give --currency");
-    pj_statement_print_focus(statement, currency, call->flags[ISSUER] ?: "perfjoule", stdout);
+    if (price)
+        err = pj_rates_read(&terms->price, price, &log, error);
+    if (carbon && err == 0)
+        err = pj_rates_read(&terms->carbon, carbon, &log, error);
+    return err ?: settle_currency(terms, error);
 }
 
 static void log_warnings(const struct pj_call *call, const struct pj_statement *statement)
 {
-    for (size_t i = 0; i < statement->warnings.count; i++)
-        pj_log(&call->log, PJ_WARNING, "%s", statement->warnings.items[i]);
+    for (size_t i = 0; i < statement->warnings.texts.count; i++)
+        pj_log(&call->log, PJ_WARNING, "%s", statement->warnings.texts.items[i]);
 }
 
 /* What a format has no place for goes to standard error. */
-static void print(const struct pj_call *call, const struct pj_statement *statement)
+static int print(const struct pj_call *call, const struct pj_statement *statement,
+                 struct pj_error *error)
 {
-    if (call->json) {
+    if (call->json)
         pj_statement_print_json(statement, stdout);
-    } else if (call->flags[CSV]) {
+    else if (call->flags[PJ_BILL_CSV])
         pj_statement_print_csv(statement, stdout);
-    } else if (call->flags[FOCUS]) {
-        print_focus(call, statement);
-    } else {
-        pj_statement_print_table(statement, stdout);
-        return;
-    }
+    else if (call->flags[PJ_BILL_FOCUS])
+        pj_statement_print_focus(statement, call->flags[PJ_BILL_ISSUER] ?: "perfjoule", stdout);
+    else
+        return pj_statement_print_table(statement, stdout) < 0 ? PJ_NO_MEMORY(error) : 0;
 
     fflush(stdout);
-    if (!call->json)
-        pj_statement_remark(statement, &call->log);
+    if (call->flags[PJ_BILL_FOCUS] && !statement->terms->currency[0])
+        pj_log(&call->log, PJ_WARNING,
+               "BillingCurrency is XXX, which stands for none. Give --currency");
+    if (!call->json) {
+        pj_remark_on_rates(statement, &call->log);
+        pj_remark_on_metering(statement, &call->log);
+    }
     log_warnings(call, statement);
-}
-
-static void keep_warning(void *statement, enum pj_level level, const char *line)
-{
-    pj_statement_warn(statement, "%s", line);
-}
-
-static void clear_terms(struct pj_terms *terms)
-{
-    pj_strings_clear(&terms->keys);
-    pj_rates_clear(&terms->price);
-    pj_rates_clear(&terms->carbon);
+    return 0;
 }
 
 static int run(struct pj_call *call)
 {
-    __attribute__((cleanup(clear_terms))) struct pj_terms terms = {
-        .from_s = INT64_MIN, .to_s = INT64_MAX, .pue = 1};
+    __attribute__((cleanup(pj_terms_clear))) struct pj_terms terms = {0};
     __attribute__((cleanup(pj_statement_clear))) struct pj_statement statement = {.terms = &terms};
-    const struct pj_log warnings = {keep_warning, &statement};
     struct pj_error error;
 
-    if (find_conflict(call))
-        return pj_usage_error(call, "%s", find_conflict(call));
-    if (!read_terms(call, &terms))
+    if (!pj_bill_read_flags(call, &terms))
         return PJ_EXIT_USAGE;
 
-    int err = read_rates(call, 0, &warnings, &terms, &error);
-    err = err ?: read_rates(call, 1, &warnings, &terms, &error);
-    err = err ?: pj_fleet_bill(call->operands, &statement, &error);
+    int err = read_rates(call, &terms, &statement.warnings, &error);
+    if (err == 0)
+        err = pj_fleet_bill(call->operands, &statement, &call->log, &error);
+    if (err == 0)
+        err = print(call, &statement, &error);
+
     if (err == -ENOKEY)
         return pj_usage_error(call, "%s", error.text);
     if (err < 0) {
@@ -229,42 +95,50 @@ static int run(struct pj_call *call)
         pj_log(&call->log, PJ_ERROR, "%s", error.text);
         return 1;
     }
-    print(call, &statement);
     return 0;
 }
 
+/* clang-format off */
+#define RATE_FLAGS(first, name, what, units)                                                       \
+    [(first) + PJ_RATE] = {name, "FILE", what ": a number, or CSV with times and values"},         \
+    [(first) + PJ_RATE_UNIT] = {name "-unit", "UNIT", units},                                      \
+    [(first) + PJ_RATE_COLUMN] = {name "-column", "COLUMN", "its number, or a part of its heading"}, \
+    [(first) + PJ_RATE_WHERE] = {name "-where", "COLUMN=VALUE", "use only those rows; repeatable"}, \
+    [(first) + PJ_RATE_ZONE] = {name "-zone", "ZONE", "of the file's times, if they name none"},   \
+    [(first) + PJ_RATE_ENDS] = {name "-ends", NULL, "the file's times are the ends of intervals"}, \
+    [(first) + PJ_RATE_NO_ENDS] = {"no-" name "-ends", NULL, "they are the starts"},               \
+    [(first) + PJ_RATE_STEP] = {name "-step", "MINUTES", "each date's rows follow at this step from midnight"}
+/* clang-format on */
+
 const struct pj_command pj_bill_command = {
     .name = "bill",
-    .operands = "LEDGER...",
+    .operands = "LEDGER|DIRECTORY...",
     .summary = "Turn the ledgers of one host or of a fleet into a statement",
     .examples =
         "  sudo perfjoule bill /var/lib/collectd/perfjoule.db\n"
-        "  perfjoule bill --by team --month 2026-03 --price 0.25 --idle requests ledgers/*.db\n"
-        "  perfjoule bill --by team,day --price prices.csv --focus --currency EUR ledgers/*.db\n",
+        "  perfjoule bill --by team --month 2026-03 --price 0.25 --idle requests /srv/ledgers\n"
+        "  perfjoule bill --by team,day --price prices.csv --focus --currency EUR /srv/ledgers\n",
     .max_operands = INT_MAX,
     .has_no_options = true,
     .flags =
         {
-            [BY] = {"by", "KEY,...", "groups, built-in keys, host, day and hour (workload)"},
-            [MONTH] = {"month", "MONTH", "such as 2026-03, in local time"},
-            [FROM] = {"from", "TIME", "the start of the range"},
-            [TO] = {"to", "TIME", "its end, which is not in it"},
-            [IDLE] = {"idle", "RULE", "separate, usage or requests"},
-            [PRICE] = {"price", "FILE",
-                       "the price of a kWh: a number, or CSV with times and values"},
-            [CARBON] = {"carbon", "FILE", "grams of CO2 for a kWh, in the same way"},
-            [PUE] = {"pue", "X", "multiplies kWh, cost and carbon"},
-            [CSV] = {"csv", NULL, "print CSV"},
-            [FOCUS] = {"focus", NULL, "print FOCUS 1.2"},
-            [CURRENCY] = {"currency", "CODE", "for FOCUS, such as EUR"},
-            [ISSUER] = {"issuer", "NAME", "for FOCUS, who bills"},
-            [PRICE_COLUMN] = {"price-column", "NAME", "its number, or a part of its heading"},
-            [CARBON_COLUMN] = {"carbon-column", "NAME", "the same"},
-            [PRICE_ZONE] = {"price-zone", "ZONE", "of the file's times, if they name none"},
-            [CARBON_ZONE] = {"carbon-zone", "ZONE", "the same"},
-            [DATE_ORDER] = {"date-order", "ORDER", "dmy or mdy"},
-            [DECIMAL] = {"decimal", "MARK", "the files' decimal mark"},
-            [HOLD] = {"hold", NULL, "where a file has no value, use the nearest earlier one"},
+            [PJ_BILL_BY] = {"by", "KEY,...",
+                            "groups, built-in keys, host, month, day and hour (workload)"},
+            [PJ_BILL_MONTH] = {"month", "MONTH", "such as 2026-03, in local time"},
+            [PJ_BILL_FROM] = {"from", "TIME", "the start of the range"},
+            [PJ_BILL_TO] = {"to", "TIME", "its end, which is not in it"},
+            [PJ_BILL_IDLE] = {"idle", "RULE", "separate, usage or requests"},
+            [PJ_BILL_PUE] = {"pue", "X", "multiplies kWh, cost and carbon"},
+            [PJ_BILL_CSV] = {"csv", NULL, "print CSV"},
+            [PJ_BILL_FOCUS] = {"focus", NULL, "print FOCUS 1.2"},
+            [PJ_BILL_CURRENCY] = {"currency", "CODE", "of the price, such as EUR"},
+            [PJ_BILL_ISSUER] = {"issuer", "NAME", "for FOCUS, who bills"},
+            RATE_FLAGS(PJ_BILL_PRICE, "price", "the price of a kWh", PJ_PRICE_UNITS),
+            RATE_FLAGS(PJ_BILL_CARBON, "carbon", "grams of CO2 for a kWh", PJ_CARBON_UNITS),
+            [PJ_BILL_DATE_ORDER] = {"date-order", "ORDER", "dmy or mdy"},
+            [PJ_BILL_DECIMAL] = {"decimal", "MARK", "the files' decimal mark"},
+            [PJ_BILL_HOLD] = {"hold", NULL,
+                              "where a file has no value, use the nearest earlier one"},
         },
     .run = run,
 };

@@ -5,7 +5,7 @@
 #include "config/options.h"
 
 #define PJ_EXIT_USAGE 2
-#define PJ_MAX_FLAGS 20
+#define PJ_MAX_FLAGS 40
 
 /* A flag that one subcommand has, besides those of the plugin's options. */
 struct pj_flag {
@@ -18,9 +18,10 @@ struct pj_call {
     const struct pj_command *command;
     struct pj_options options;
     bool json, debug;
-    const char *flags[PJ_MAX_FLAGS]; /* by their index in the command; NULL if not given */
-    char **operands;                 /* ends in NULL */
-    struct pj_log log;               /* prints problems on standard error */
+    const char *flags[PJ_MAX_FLAGS];         /* by their index in the command; NULL if not given */
+    struct pj_strings repeats[PJ_MAX_FLAGS]; /* all the values that each was given, in order */
+    char **operands;                         /* ends in NULL */
+    struct pj_log log;                       /* prints problems on standard error */
 };
 
 struct pj_command {
@@ -33,4 +34,4 @@ struct pj_command {
 
 extern const struct pj_command pj_check_command, pj_events_command, pj_cgroups_command,
     pj_top_command, pj_stat_command, pj_record_command, pj_replay_command, pj_explain_command,
-    pj_verify_command, pj_bill_command;
+    pj_verify_command, pj_bill_command, pj_export_command;

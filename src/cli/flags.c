@@ -115,9 +115,16 @@ static char **take_flag(struct pj_call *call, char **words)
         pj_usage_error(call, "%s needs a value", word);
         return NULL;
     }
-    if (own)
-        call->flags[own - call->command->flags] = value ?: "";
-    return own || set_option(call, option, word, value ?: "true") ? words : NULL;
+    if (!own)
+        return set_option(call, option, word, value ?: "true") ? words : NULL;
+
+    ptrdiff_t index = own - call->command->flags;
+    call->flags[index] = value ?: "";
+    if (pj_strings_add(&call->repeats[index], call->flags[index]) < 0) {
+        pj_usage_error(call, "out of memory");
+        return NULL;
+    }
+    return words;
 }
 
 enum pj_parsed pj_flags_parse(struct pj_call *call, char **words)

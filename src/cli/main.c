@@ -9,7 +9,7 @@
 static const struct pj_command *const commands[] = {
     &pj_check_command,  &pj_events_command, &pj_cgroups_command, &pj_top_command,
     &pj_stat_command,   &pj_record_command, &pj_replay_command,  &pj_explain_command,
-    &pj_verify_command, &pj_bill_command,
+    &pj_verify_command, &pj_bill_command,   &pj_export_command,
 };
 
 static void print_problem(void *call, enum pj_level level, const char *line)
@@ -125,6 +125,8 @@ int main(int argc, char **argv)
         status = run(&call, argv + 1);
     }
     pj_options_clear(&call.options);
+    for (size_t i = 0; i < PJ_MAX_FLAGS; i++)
+        pj_strings_clear(&call.repeats[i]);
 
     if (fflush(stdout) != 0 || ferror(stdout)) {
         perror("perfjoule: standard output");

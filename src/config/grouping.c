@@ -137,8 +137,13 @@ int pj_groupings_add_keys(struct pj_groupings *groupings, const struct pj_string
         return err;
 
     for (enum pj_key i = 0; i < PJ_N_BUILT_IN_KEYS; i++) {
-        if (strcasecmp(name, pj_key_names[i]) == 0)
-            return add_key(groupings, grouping, "", pj_key_names[i], allowed);
+        if (strcasecmp(name, pj_key_names[i]) != 0)
+            continue;
+
+        /* Containers are not batch jobs, but often have a label called "job". */
+        err = add_key(groupings, grouping, "", pj_key_names[i], allowed);
+        if (err < 0 || i != PJ_KEY_JOB)
+            return err;
     }
     return add_key(groupings, grouping, PJ_LABEL_PREFIX, name, allowed)
                ?: add_key(groupings, grouping, PJ_NAMESPACE_LABEL_PREFIX, name, allowed);

@@ -2,7 +2,7 @@
 #include "inspect/finding.h"
 
 #include "base/text.h"
-#include "ledger/schema.h"
+#include "ledger/reader.h"
 
 #include <libgen.h>
 
@@ -17,10 +17,10 @@ static int check_ledger(const char *path, struct pj_error *error)
                        "its directory cannot be written to (%s). Make it, or grant access there",
                        pj_strerror(-errno));
 
-    PJ_AUTO_FREE char *absolute = realpath(path, NULL);
-    PJ_AUTO(pj_sql_close) struct pj_sql *sql = absolute ? pj_sql_open(absolute, false) : NULL;
-    int err = sql ? pj_ledger_check_version(sql, error) : 0;
-    return err == -ENODATA ? 0 : err;
+    /* The daemon makes a file that is missing or empty, and sets another file's log aside. */
+    PJ_AUTO(pj_reader_close) struct pj_reader *reader = NULL;
+    int err = pj_reader_open(path, &reader, error);
+    return err == -ENOENT || err == -ENODATA || err == -ESTALE ? 0 : err;
 }
 
 void pj_tell_ledger(const struct pj_monitor *monitor, const struct pj_reporter *reporter)

@@ -1,31 +1,33 @@
 /* SPDX-License-Identifier: MIT */
-/* Adds batches to a ledger file, each in one transaction. Every call here can block. */
+/* The daemon's ledger file: it adds each batch in one transaction, and follows what operators do to
+ * the file meanwhile. Every call here can block. */
 #pragma once
 
-#include "ledger/sql.h"
-#include "schema/postings.h"
+#include "ledger/prune.h"
+#include "ledger/wal.h"
+#include "ledger/writer.h"
 
 #include <sys/stat.h>
 
-/* Set the first four, and `lock_fd` to -1. */
+/* Set `path`, `lock_fd` to -1, and what the writer and the pruner ask for. */
 struct pj_ledger_file {
-    char path[PATH_MAX], host[NAME_MAX + 1];
-    int period_s, days;
-    char inside_host[NAME_MAX + 1]; /* whose books have these joules too; or empty */
+    char path[PATH_MAX];
+    struct pj_writer writer;
+    struct pj_pruner pruner;
+    struct pj_error news; /* what the operator should hear of; the caller empties it */
 
     int lock_fd;
-    struct pj_sql *sql;
-    char boot_id[64];
-    int64_t epoch;           /* rises whenever payers' rows must be looked up again */
-    int64_t period;          /* the latest that was written */
-    bool may_have_old;       /* periods to prune */
-    struct stat judged;      /* the file, when it was last checked whole */
-    struct pj_error verdict; /* on that file; empty if it is sound */
+    char real_path[PATH_MAX], boot_id[64];
+    struct pj_write_stamp written; /* by our latest write */
+    struct pj_write_stamp base;    /* of the file without its write-ahead log */
+    struct stat seen;              /* the file, as we left it */
+    struct stat judged;            /* the file, when it was last checked whole */
+    struct pj_error verdict;       /* on that file; empty if it is sound */
 };
 
-/* Opens the file if need be, and makes it if it is not there. It also prunes some old periods.
- * After -EALREADY, another daemon has these sweeps, and the batch is to be dropped. After any other
- * error, the same batch is to be given again. */
+/* Opens the file if need be: it is made if it is not there, and migrated if it is old. It also
+ * prunes some old entries. After -EALREADY, another daemon has these sweeps, and the batch is to be
+ * dropped. After any other error, the same batch is to be given again. */
 int pj_ledger_file_add(struct pj_ledger_file *file, const struct pj_batch *batch,
                        struct pj_error *error);
 

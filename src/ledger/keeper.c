@@ -59,12 +59,10 @@ struct pj_ledger *pj_ledger_new(const struct pj_options *options, const struct p
 
     pj_worker_init(&job->worker, &type);
 
-    /* "./" keeps SQLite from taking a name such as ":memory:" for something other than a file. */
-    pj_format(job->file.path, sizeof job->file.path, "%s%s", *options->ledger == '/' ? "" : "./",
-              options->ledger);
-    pj_printable(job->file.host, sizeof job->file.host, options->host_name);
-    job->file.period_s = options->ledger_period_s;
-    job->file.days = options->ledger_days;
+    pj_format(job->file.path, sizeof job->file.path, "%s", options->ledger);
+    pj_printable(job->file.writer.host, sizeof job->file.writer.host, options->host_name);
+    job->file.writer.period_s = options->ledger_period_s;
+    job->file.pruner.days = options->ledger_days;
     job->file.lock_fd = -1;
 
     *ledger = (struct pj_ledger){.options = options, .log = log, .journal = journal, .job = job};
@@ -91,6 +89,11 @@ static bool finish_writing(struct pj_ledger *ledger, uint64_t patience_ns)
         return true;
 
     ledger->is_writing = false;
+    if (job->file.news.text[0])
+        pj_log(ledger->log, PJ_WARNING, "the ledger %s %.700s", ledger->options->ledger,
+               job->file.news.text);
+    job->file.news.text[0] = '\0';
+
     if (job->err == -EALREADY)
         pj_journal_start_afresh(ledger->journal);
     if (job->err < 0) {
@@ -129,8 +132,8 @@ void pj_ledger_end_sweep(struct pj_ledger *ledger, const char *inside_host)
     if (ledger->is_writing)
         return;
 
-    pj_format(ledger->job->file.inside_host, sizeof ledger->job->file.inside_host, "%s",
-              inside_host);
+    struct pj_writer *writer = &ledger->job->file.writer;
+    pj_format(writer->inside_host, sizeof writer->inside_host, "%s", inside_host);
     start_writing(ledger);
 }
 

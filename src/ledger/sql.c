@@ -6,9 +6,13 @@
 
 #ifdef HAVE_SQLITE
 
+#include <limits.h>
 #include <sqlite3.h>
+#include <string.h>
 
 #define BUSY_TIMEOUT_MS 2000
+#define MAX_VALUE_BYTES (8 << 20)
+#define URI_SIZE (3 * PATH_MAX + 64)
 
 struct pj_rows {
     struct pj_sql *sql;
@@ -20,7 +24,7 @@ struct pj_sql {
     sqlite3 *db;
     int err;
     struct pj_error error;
-    struct pj_rows prepared[32];
+    struct pj_rows prepared[48];
 };
 
 int pj_sql_check_build(struct pj_error *error)
@@ -31,8 +35,9 @@ int pj_sql_check_build(struct pj_error *error)
 static bool succeeds(struct pj_sql *sql, int status)
 {
     static const int errors[] = {
-        [SQLITE_ERROR] = -EILSEQ,   [SQLITE_BUSY] = -EBUSY,    [SQLITE_NOMEM] = -ENOMEM,
-        [SQLITE_CORRUPT] = -EILSEQ, [SQLITE_NOTADB] = -EILSEQ,
+        [SQLITE_ERROR] = -EILSEQ,      [SQLITE_BUSY] = -EBUSY,    [SQLITE_NOMEM] = -ENOMEM,
+        [SQLITE_CORRUPT] = -EILSEQ,    [SQLITE_NOTADB] = -EILSEQ, [SQLITE_TOOBIG] = -EILSEQ,
+        [SQLITE_CONSTRAINT] = -EILSEQ,
     };
 
     if (sql->err == 0 && status != SQLITE_OK && status != SQLITE_ROW && status != SQLITE_DONE) {
@@ -45,21 +50,50 @@ static bool succeeds(struct pj_sql *sql, int status)
     return sql->err == 0;
 }
 
-struct pj_sql *pj_sql_open(const char *path, bool writes)
+/* A relative path begins with "./", so that ":memory:" is a file like any other. */
+static void make_uri(const char *path, const char *parameters, char uri[URI_SIZE])
 {
-    int flags = (writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) | SQLITE_OPEN_NOMUTEX;
-    struct pj_sql *sql = calloc(1, sizeof *sql);
+    char *end = stpcpy(uri, *path == '/' ? "file://" : "file:./");
 
-    if (sql && succeeds(sql, sqlite3_open_v2(path, &sql->db, flags, NULL))) {
-        sqlite3_busy_timeout(sql->db, BUSY_TIMEOUT_MS);
-        sqlite3_db_config(sql->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    for (size_t i = 0; path[i] && i < PATH_MAX; i++) {
+        if (strchr("%?#", path[i]))
+            end += snprintf(end, sizeof "%XX", "%%%02X", path[i]);
+        else
+            *end++ = path[i];
     }
-    return sql;
+    stpcpy(end, parameters);
 }
 
-void pj_sql_own(struct pj_sql *sql)
+struct pj_sql *pj_sql_open(const char *path, enum pj_sql_mode mode)
 {
-    sqlite3_db_config(sql->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    static const char *const parameters[] = {
+        [PJ_SQL_WRITE] = "?mode=rw",
+        [PJ_SQL_READ] = "?mode=ro",
+        [PJ_SQL_READ_UNLOCKED] = "?mode=ro&vfs=unix-none",
+        [PJ_SQL_READ_ALONE] = "?mode=ro&immutable=1",
+    };
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+    struct pj_sql *sql = calloc(1, sizeof *sql);
+    char uri[URI_SIZE];
+
+    make_uri(path, parameters[mode], uri);
+    if (!sql || !succeeds(sql, sqlite3_open_v2(uri, &sql->db, flags, NULL)))
+        return sql;
+
+    sqlite3_busy_timeout(sql->db, BUSY_TIMEOUT_MS);
+    sqlite3_db_config(sql->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+
+    /* The file may be anybody's, so it gets to run no code of its own, and no huge values. */
+    sqlite3_db_config(sql->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_limit(sql->db, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
+
+    /* There may be no directory that we can write to. */
+    pj_sql_script(sql, "PRAGMA temp_store = MEMORY");
+
+    /* In this mode SQLite indexes the log in memory, and needs no "-shm" file. */
+    if (mode == PJ_SQL_READ_UNLOCKED)
+        pj_sql_script(sql, "PRAGMA locking_mode = EXCLUSIVE");
+    return sql;
 }
 
 void pj_sql_close(struct pj_sql *sql)
@@ -121,6 +155,19 @@ const char *pj_rows_text(struct pj_rows *rows, int column)
     return (const char *)sqlite3_column_text(rows->statement, column) ?: "";
 }
 
+size_t pj_rows_values(struct pj_rows *rows, struct pj_sql_value values[PJ_MAX_COLUMNS])
+{
+    int count = sqlite3_column_count(rows->statement);
+
+    for (int i = 0; i < count; i++) {
+        if (sqlite3_column_type(rows->statement, i) == SQLITE_INTEGER)
+            values[i] = PJ_INTEGER(pj_rows_integer(rows, i));
+        else
+            values[i] = PJ_TEXT(pj_rows_text(rows, i));
+    }
+    return (size_t)count;
+}
+
 int64_t pj_sql_run(struct pj_sql *sql, const char *text, const struct pj_sql_value *values)
 {
     struct pj_rows *rows = pj_sql_query(sql, text, values);
@@ -149,14 +196,14 @@ int pj_sql_check_build(struct pj_error *error)
 }
 
 /* clang-format off */
-struct pj_sql *pj_sql_open(const char *path, bool writes) { return NULL; }
+struct pj_sql *pj_sql_open(const char *path, enum pj_sql_mode mode) { return NULL; }
 void pj_sql_close(struct pj_sql *sql) {}
-void pj_sql_own(struct pj_sql *sql) {}
 void pj_sql_script(struct pj_sql *sql, const char *script) {}
 struct pj_rows *pj_sql_query(struct pj_sql *sql, const char *text, const struct pj_sql_value *values) { return NULL; }
 bool pj_rows_next(struct pj_rows *rows) { return false; }
 int64_t pj_rows_integer(struct pj_rows *rows, int column) { return 0; }
 const char *pj_rows_text(struct pj_rows *rows, int column) { return ""; }
+size_t pj_rows_values(struct pj_rows *rows, struct pj_sql_value values[PJ_MAX_COLUMNS]) { return 0; }
 int64_t pj_sql_run(struct pj_sql *sql, const char *text, const struct pj_sql_value *values) { return 0; }
 int pj_sql_error(const struct pj_sql *sql, struct pj_error *error) { return pj_sql_check_build(error); }
 /* clang-format on */

@@ -20,13 +20,18 @@ struct pj_sql_value {
 /* Returns 0, or -ENOSYS in a build without SQLite. */
 int pj_sql_check_build(struct pj_error *error);
 
-/* The file must exist. Returns NULL without memory; any other failure is the first error. */
-struct pj_sql *pj_sql_open(const char *path, bool writes);
+enum pj_sql_mode {
+    PJ_SQL_WRITE,
+    PJ_SQL_READ,
+    PJ_SQL_READ_UNLOCKED, /* with its write-ahead log, where nobody can be writing */
+    PJ_SQL_READ_ALONE,    /* without locks and without that log */
+};
+
+/* The file must exist. Returns NULL without memory; any other failure is the first error. Closing
+ * leaves the file and its write-ahead log as they are. */
+struct pj_sql *pj_sql_open(const char *path, enum pj_sql_mode mode);
 void pj_sql_close(struct pj_sql *sql);
 PJ_DEFINE_CLEANUP(struct pj_sql *, pj_sql_close)
-
-/* Until this is called, closing leaves the file as it is, even if it has a write-ahead log. */
-void pj_sql_own(struct pj_sql *sql);
 
 /* Runs statements that have no parameters, and ends all queries first. */
 void pj_sql_script(struct pj_sql *sql, const char *script);
@@ -39,6 +44,10 @@ struct pj_rows *pj_sql_query(struct pj_sql *sql, const char *text,
 bool pj_rows_next(struct pj_rows *rows);
 int64_t pj_rows_integer(struct pj_rows *rows, int column);
 const char *pj_rows_text(struct pj_rows *rows, int column); /* "" for NULL */
+
+/* Lists all of the row's values, which last until the next row. Returns their number. */
+#define PJ_MAX_COLUMNS 24
+size_t pj_rows_values(struct pj_rows *rows, struct pj_sql_value values[PJ_MAX_COLUMNS]);
 
 /* The same for a statement with no rows, or one number. Returns that, or 0. */
 int64_t pj_sql_run(struct pj_sql *sql, const char *text, const struct pj_sql_value *values);

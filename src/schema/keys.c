@@ -6,8 +6,8 @@
 #include <envz.h>
 #include <string.h>
 
-const char *const pj_key_names[] = {"workload",  "kind",       "namespace", "pod",
-                                    "container", "controller", "image",     "user"};
+const char *const pj_key_names[] = {"workload",   "kind",  "namespace", "pod", "container",
+                                    "controller", "image", "user",      "job"};
 
 /* An = would end the key in the tags. */
 static bool is_label(const char *key, const char *prefix)
@@ -64,6 +64,9 @@ bool pj_key_value(const char *key, const struct pj_labels *labels, char value[PA
         text = labels->of[PJ_LABEL_USER];
         if (!text && labels->creator != 0)
             return pj_format(value, PATH_MAX, "%u", labels->creator) == 0;
+        break;
+    case PJ_KEY_JOB:
+        text = labels->kind == PJ_KIND_JOB ? labels->of[PJ_LABEL_NAME] : NULL;
         break;
     default:
         text = envz_get(labels->tags, labels->tags_size, key);

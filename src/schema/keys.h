@@ -7,6 +7,7 @@
 #define PJ_LABEL_PREFIX "label:"
 #define PJ_NAMESPACE_LABEL_PREFIX "namespace_label:"
 
+/* The ledger has a column for each built-in key: see ledger/schema.h. */
 enum pj_key {
     PJ_KEY_WORKLOAD,
     PJ_KEY_KIND,
@@ -16,6 +17,7 @@ enum pj_key {
     PJ_KEY_CONTROLLER,
     PJ_KEY_IMAGE,
     PJ_KEY_USER,
+    PJ_KEY_JOB,
     PJ_N_BUILT_IN_KEYS,
     PJ_KEY_LABEL = PJ_N_BUILT_IN_KEYS,
     PJ_KEY_NAMESPACE_LABEL,

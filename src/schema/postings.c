@@ -32,6 +32,24 @@ void pj_payer_unref(struct pj_payer *payer)
         free(payer);
 }
 
+void pj_amounts_add(struct pj_amounts *sum, const struct pj_amounts *amounts)
+{
+    union pj_amount_list total = {*sum}, more = {*amounts};
+
+    for (size_t i = 0; i < PJ_N_AMOUNTS; i++)
+        total.each[i] += more.each[i];
+    *sum = total.named;
+}
+
+int64_t pj_book_posting_idle_uj(const struct pj_book_posting *book)
+{
+    int64_t sum_uj = 0;
+
+    for (size_t i = 0; i < PJ_N_FLOOR_ORIGINS; i++)
+        sum_uj += book->idle_uj[i];
+    return sum_uj;
+}
+
 void pj_batch_empty(struct pj_batch *batch)
 {
     while (batch->n_postings > 0)
@@ -40,7 +58,7 @@ void pj_batch_empty(struct pj_batch *batch)
         pj_payer_unref(batch->moves[--batch->n_moves].from.payer);
         pj_payer_unref(batch->moves[batch->n_moves].to);
     }
-    batch->n_periods = batch->n_spans = 0;
+    batch->n_entries = batch->n_spans = 0;
     batch->begin_ns = batch->end_ns = 0;
 }
 
@@ -49,7 +67,7 @@ void pj_batch_clear(struct pj_batch *batch)
     pj_batch_empty(batch);
     free(batch->postings);
     free(batch->moves);
-    free(batch->periods);
+    free(batch->entries);
     free(batch->spans);
     *batch = (struct pj_batch){0};
 }

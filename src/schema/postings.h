@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What some sweeps add to the ledger. Every figure is an increase, and a batch is written whole or
- * not at all. A period is known by its start, in seconds since the Unix epoch. */
+ * not at all. An entry is the unbroken sweeps of one period, and is known by its serial number. */
 #pragma once
 
 #include "schema/domain.h"
@@ -31,9 +31,18 @@ struct pj_amounts {
     int64_t held_uj; /* its part of the floors of the devices that it held */
 };
 
+/* The same as an array, in the order of the ledger's columns. */
+#define PJ_N_AMOUNTS (sizeof(struct pj_amounts) / sizeof(int64_t))
+union pj_amount_list {
+    struct pj_amounts named;
+    int64_t each[PJ_N_AMOUNTS];
+};
+
+void pj_amounts_add(struct pj_amounts *sum, const struct pj_amounts *amounts);
+
 struct pj_posting {
     struct pj_payer *payer;
-    int64_t period;
+    int64_t serial;
     struct pj_amounts amounts;
 };
 
@@ -45,19 +54,36 @@ struct pj_move {
     int64_t requested_us; /* by the new labels */
 };
 
-struct pj_period_posting {
-    int64_t period, first_s, last_s; /* the part of it that was swept */
-    int64_t metered_ns;
-    struct pj_book_posting {
-        const char *method; /* static; NULL if the host lacks this domain */
-        int model_percent;  /* the least weight that the power model had */
-        int64_t measured_uj, idle_uj, other_uj;
-        int64_t floorless_uj; /* what was shared while the floor was not known */
-    } books[PJ_N_BILLED];
+enum pj_floor_origin {
+    PJ_FLOOR_GIVEN,
+    PJ_FLOOR_LEARNED,
+    PJ_FLOOR_ASSUMED,
+    PJ_N_FLOOR_ORIGINS,
 };
 
+struct pj_book_posting {
+    const char *method; /* static; NULL unless the host should have this domain */
+    int model_percent;  /* the least weight that the power model had */
+    int64_t metered_ns;
+    int64_t measured_uj, other_uj;
+    int64_t idle_uj[PJ_N_FLOOR_ORIGINS];
+    int64_t floorless_uj; /* what was shared while the floor was not known */
+};
+
+int64_t pj_book_posting_idle_uj(const struct pj_book_posting *book);
+
+/* Times are since the Unix epoch. */
+struct pj_entry_posting {
+    int64_t serial, period_s;
+    int64_t begin_ns, end_ns; /* what was swept; both 0 if only late readings are added */
+    int64_t stepped_from_ns;  /* what the clock said before it stepped to `begin_ns`; or 0 */
+    size_t n_cpus;
+    struct pj_book_posting books[PJ_N_BILLED];
+};
+
+/* A time in which every domain was metered. */
 struct pj_metered_span {
-    int64_t begin_ns, end_ns; /* since the Unix epoch */
+    int64_t serial, begin_ns, end_ns;
 };
 
 /* All zeros is empty. */
@@ -67,8 +93,8 @@ struct pj_batch {
     size_t n_postings, postings_capacity;
     struct pj_move *moves;
     size_t n_moves, moves_capacity;
-    struct pj_period_posting *periods;
-    size_t n_periods, periods_capacity;
+    struct pj_entry_posting *entries;
+    size_t n_entries, entries_capacity;
     struct pj_metered_span *spans;
     size_t n_spans, spans_capacity;
 };

@@ -89,6 +89,7 @@ struct pj_device_sample {
     enum pj_use_rule rule;
     double busy_percent, memory_bytes; /* NaN if not known */
     char address[PJ_ADDRESS_SIZE];     /* on the PCI bus: "0000:3b:00.0" */
+    bool is_silent;                    /* it has a sensor and is not asleep, but gave no reading */
 };
 
 struct pj_snapshot {

@@ -350,7 +350,8 @@ static void to_device(struct reader *reader, const json_t *item, struct pj_snaps
 
     snapshot->devices[index] = (struct pj_device_sample){
         (enum pj_use_rule)get_word(reader, item, "rule", rules, PJ_LENGTH(rules)),
-        get_level(reader, item, "busy_percent"), get_level(reader, item, "memory_bytes"), ""};
+        get_level(reader, item, "busy_percent"), get_level(reader, item, "memory_bytes"), "",
+        false};
     get_text(reader, item, "address", snapshot->devices[index].address, PJ_ADDRESS_SIZE);
     json_array_foreach(uses, i, row) {
         struct pj_use *use = pj_snapshot_add_use(

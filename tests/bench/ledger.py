@@ -1,36 +1,52 @@
-"""make bench-ledger: what the ledger costs the daemon, and what billing costs beside sqlite3."""
+"""make bench-ledger [BASELINE=DIR]: what the ledger costs the daemon, and what billing and exporting cost.
+
+With a baseline, which is another build, each figure is also given for that one. HOSTS is a list of fleets' sizes.
+"""
 
 import os
 import random
 import re
 import shutil
-import sqlite3
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
-from contextlib import closing
 from pathlib import Path
 
-from bench.rig import ESTIMATE, ROUNDS, Bench
-from harness import COMMAND
-from harness.ledger import MadeUp
+from bench.rig import ESTIMATE, ROUNDS, bench_of, print_heading, print_row
+from harness import BUILD
+from harness.ledger import MadeUp, export, run_sql
 
-SIZE, HOURS, HOSTS = 1000, 744, 100
+SIZE, HOURS = 1000, 744
+FLEETS = [int(size) for size in os.environ.get("HOSTS", "100").split()]
+BILL = ["bill", "--price=0.25", "--idle=requests", "--json"]
 GROUP_BY = """SELECT workload, cpu, joules FROM workloads JOIN (
     SELECT workload_id, sum(cpu_us) AS cpu,
         sum(package_uj + dram_uj + estimated_uj + rest_uj + accelerator_uj) AS joules
     FROM usage GROUP BY 1
 ) ON id = workload_id"""
 
+# As a daemon writes them, at an interval of 10 s.
+REAL_ENTRIES = "UPDATE entries SET run = hex(randomblob(16)), trail = hex(randomblob(180));"
+RENAME = {
+    1: "UPDATE ledger SET id = '{0}', host = '{0}'",
+    2: "UPDATE ledger SET id = '{0}'; UPDATE entries SET origin = hex(randomblob(16)), host = '{0}'",
+}
 
-def bytes_written(bench, path):
+
+def report(what, figures):
+    """The first figure is ours, and the second, if there is one, the baseline's."""
+    print_row(what, *(f"{figure:.3g}" for figure in figures), *(f"{figures[0] / other:.2f}" for other in figures[1:]))
+
+
+def bytes_written(bench, build, path):
     """What reaches the disk in a sweep, checkpoints included. The log is the daemon's only other file."""
 
     def written():
         return int(re.search(r"^write_bytes: (\d+)", Path(f"/proc/{daemon.pid}/io").read_text(), re.M)[1])
 
-    daemon = bench.start_collectd("BPF", Ledger=path, **ESTIMATE)
+    daemon = bench.start_collectd("BPF", build=build, Ledger=path, **ESTIMATE)
     time.sleep(2.5)
     before = written()
     time.sleep(30)
@@ -39,19 +55,18 @@ def bytes_written(bench, path):
     return each
 
 
-def cost_to_the_daemon(directory):
-    bench = Bench(SIZE, directory)
-    try:
+def cost_to_the_daemon(builds, directory):
+    paths = {build: directory / f"live{n}.db" for n, build in enumerate(builds)}
+
+    def cpu_ratio(build):
+        bare, kept = (bench.plugin("BPF", build=build, **ESTIMATE, **more) for more in ({}, {"Ledger": paths[build]}))
+        return kept["cpu"] / bare["cpu"]
+
+    with bench_of(SIZE, directory) as bench:
         bench.activate(1)
-        runs = [
-            [bench.plugin("BPF", **ESTIMATE, **more)["cpu"] for more in ({}, {"Ledger": directory / "live.db"})]
-            for _ in range(2 * ROUNDS)
-        ]
-        print(f"The ledger takes {statistics.median(b / a for a, b in runs):.2f} times the CPU outside writer threads")
-        megabytes = bytes_written(bench, directory / "live.db") * 8640 / 1e6
-        print(f"At an interval of 10 s it writes {megabytes:.0f} MB a day")
-    finally:
-        bench.cgroups.close()
+        rounds = [[cpu_ratio(build) for build in builds] for _ in range(2 * ROUNDS)]
+        report("CPU outside write threads, over that with no ledger", [*map(statistics.median, zip(*rounds))])
+        report("MB written in a day", [bytes_written(bench, build, paths[build]) * 8640 / 1e6 for build in builds])
 
 
 def make_month(path):
@@ -62,36 +77,63 @@ def make_month(path):
         usage = {name: (dice.uniform(0, 72000), dice.uniform(0, 3600), 1800) for name in names}
         ledger.period(1772323200 + 3600 * hour, usage, idle=360000, other=1000)
     ledger.db.execute("UPDATE usage SET dram_uj = package_uj / 10, package_uj = package_uj - package_uj / 10")
+    ledger.db.execute("VACUUM")
     ledger.db.close()
+    return path
 
 
-def measure(command, rounds):
-    """The median of its seconds, and its peak megabytes."""
-    seconds, timed = [], ["/usr/bin/time", "-f%M", *command]
-    for _ in range(rounds):
+def measure(commands, rounds):
+    """The median seconds and the peak megabytes of each command. They take turns."""
+
+    def once(command):
         began = time.monotonic()
+        timed = ["/usr/bin/time", "-f%M", *command]
         result = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
-        seconds.append(time.monotonic() - began)
-    return statistics.median(seconds), int(result.stderr.split()[-1]) / 1024
+        return time.monotonic() - began, int(result.stderr.split()[-1]) / 1024
+
+    runs = zip(*([once(command) for command in commands] for _ in range(rounds)))
+    return zip(*((statistics.median(seconds for seconds, _ in own), max(peak for _, peak in own)) for own in runs))
 
 
-def cost_of_a_bill(directory):
-    fleet = [directory / f"host{n}.db" for n in range(HOSTS)]
-    make_month(fleet[0])
-    print(f"A month takes {fleet[0].stat().st_size / SIZE / HOURS:.0f} bytes for each workload and period")
-    for n, path in enumerate(fleet[1:], 1):
-        with closing(sqlite3.connect(shutil.copy(fleet[0], path), isolation_level=None)) as db:
-            db.execute("UPDATE ledger SET id = ?1, host = ?1", (f"host{n}",))
-    os.sync()
+def bill_fleet(build, month, version, size):
+    with tempfile.TemporaryDirectory(dir=month.parent) as directory:
+        fleet = [shutil.copy(month, f"{directory}/host{n}.db") for n in range(size)]
+        for n, path in enumerate(fleet):
+            run_sql(path, RENAME[version].format(f"host{n}"))
+        os.sync()
+        (seconds,), (megabytes,) = measure([[build / "perfjoule", *BILL, *fleet]], 1)
+        return seconds, megabytes
 
-    bill = [COMMAND, "bill", "--price=0.25", "--idle=requests", "--json"]
-    theirs, (one, megabytes) = measure(["sqlite3", fleet[0], GROUP_BY], 7)[0], measure([*bill, fleet[0]], 7)
-    print(f"Billing it takes {one:.2f} s ({one / theirs:.2f} times sqlite3's GROUP BY), and {megabytes:.0f} MB")
-    many, megabytes = measure([*bill, *fleet], 1)
-    print(f"Billing {HOSTS} such hosts takes {many / one:.0f} times as long, and {megabytes:.0f} MB")
+
+def cost_of_a_bill(builds, directory):
+    """A baseline gets the month in version 1, which every release reads."""
+    old = make_month(directory / "month.db")
+    new = export(old, directory / "exports")
+    run_sql(new, REAL_ENTRIES)
+    sides = list(zip(builds, (new, old), (2, 1)))
+    report("Bytes for each workload and period", [month.stat().st_size / SIZE / HOURS for _, month, _ in sides])
+
+    seconds, megabytes = measure([[build / "perfjoule", *BILL, month] for build, month, _ in sides], 15)
+    report("Seconds to bill a host's month", seconds)
+    report("MB for that", megabytes)
+    report("Seconds to bill it from version 1", next(measure([[build / "perfjoule", *BILL, old] for build in builds], 15)))
+    report("Seconds for a GROUP BY in sqlite3", next(measure([["sqlite3", new, GROUP_BY]], 7)))
+    report("Seconds to bill it beside a copy", next(measure([[BUILD / "perfjoule", *BILL, new, new]], 7)))
+
+    live = shutil.copy(new, directory / "live.db")
+    report("Seconds to export it again", next(measure([[BUILD / "perfjoule", "export", live, new.parent]], 7)))
+    for size in FLEETS:
+        seconds, megabytes = zip(*(bill_fleet(*side, size) for side in sides))
+        report(f"Seconds to bill {size} hosts", seconds)
+        report("MB for that", megabytes)
+
+
+def main(builds):
+    print_heading("What", "This build", *["Baseline", "Ratio"] * (len(builds) - 1))
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+        cost_to_the_daemon(builds, Path(scratch))
+        cost_of_a_bill(builds, Path(scratch))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
-        cost_to_the_daemon(Path(scratch))
-        cost_of_a_bill(Path(scratch))
+    main([BUILD, *(Path(word).resolve() for word in sys.argv[1:])])

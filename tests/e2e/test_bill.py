@@ -5,35 +5,21 @@ import io
 import json
 import re
 import shutil
-from datetime import datetime
 from decimal import Decimal
-from zoneinfo import ZoneInfo
 
 import pytest
 from harness import SOURCE
 from harness.command import perfjoule
-from harness.ledger import MadeUp, bill, by_keys, query
+from harness.ledger import BERLIN, HOUR, KWH, MARCH, MadeUp, at, bill, by_keys, export, query, run, run_sql
 
-KWH, HOUR, BERLIN = 3_600_000, 3600, "Europe/Berlin"
 FOCUS_MANDATORY = """BilledCost BillingAccountId BillingAccountName BillingCurrency BillingPeriodEnd BillingPeriodStart
     ChargeCategory ChargeClass ChargeDescription ChargePeriodEnd ChargePeriodStart ContractedCost EffectiveCost
     InvoiceIssuerName ListCost PricingQuantity PricingUnit ProviderName PublisherName ServiceCategory ServiceName"""
 
 
-def at(text, zone="UTC"):
-    return int(datetime.fromisoformat(text).replace(tzinfo=ZoneInfo(zone)).timestamp())
-
-
-MARCH = at("2026-03-01")
-
-
 @pytest.fixture
 def ledger(tmp_path):
     return MadeUp(tmp_path / "ledger.db")
-
-
-def run(*words, zone="UTC"):
-    return perfjoule("bill", *words, prefix=["env", f"TZ={zone}"])
 
 
 def rows_of(result):
@@ -50,6 +36,8 @@ def test_the_table(ledger):
 
 TABLE = """\
 2026-03-01T00:00:00+00:00 to 2026-03-01T04:00:00+00:00: 1 host, metered for 50.00% of it. PUE 1.5
+Mean price: 0.2 per kWh.
+Mean carbon intensity: 400 g per kWh.
 
 TEAM          CPU HOURS     KWH   COST  CO2 KG
 web               3.000   60.00  12.00   24.00
@@ -62,7 +50,7 @@ Total             4.100  100.50  20.10   40.20 ~
 Idle is what the hosts draw at rest, and other is work outside the workloads.
 ~ 6 kWh are estimated, not measured.
 * In 1 period the idle floor was not known, so it is part of 6 kWh that went to workloads.
-node1 has gaps: it was metered for 50.00% of the range, between 2026-03-01T00:00:00+00:00 and 2026-03-01T04:00:00+00:00.
+node1 was metered for 50.00% of the range. It has a gap from 2026-03-01T01:00:00+00:00 to 2026-03-01T03:00:00+00:00.
 """
 
 
@@ -106,66 +94,124 @@ def test_months_days_and_hours_are_local_across_daylight_saving(ledger):
     night = bill("--from=2026-10-25 01:00", "--to=2026-10-25T02:00Z", "--by=hour", ledger.path, zone=BERLIN)
     times = ("01:00:00+02:00", "02:00:00+02:00", "02:00:00+01:00")
     assert list(by_keys(night)) == [f"2026-10-25T{time}" for time in times]
-    assert "cut periods" in bill("--by=day", ledger.path, zone="Asia/Kolkata")["warnings"][0]
 
 
-def test_a_period_that_a_range_cuts_is_billed_once_and_both_sides_say_so(ledger):
-    ledger.period(MARCH, {"a": 1}).period(MARCH + HOUR, {"a": 2}).period(MARCH + 2 * HOUR, {"a": 4})
-    sides = [bill(f"--{side}=2026-03-01T01:30", ledger.path) for side in ("to", "from")]
-    assert [side["metered_joules"] for side in sides] == [3, 4]
-    assert all("cuts a period at 2026-03-01T01:30" in side["warnings"][0] for side in sides)
+def test_a_period_that_a_month_or_a_day_cuts_is_divided_by_time(ledger):
+    for start in range(at("2026-02-28"), at("2026-03-02"), HOUR):
+        ledger.period(start, {"a": 2}, idle=4)
+    february, march = (bill(f"--month=2026-0{n}", ledger.path, zone="Asia/Kolkata") for n in (2, 3))
+    assert (february["metered_joules"], march["metered_joules"]) == (18.5 * 6, 29.5 * 6) and not march["warnings"]
+    assert by_keys(bill("--by=month", ledger.path, zone="Asia/Kolkata")) == {"2026-02": 37, "2026-03": 59}
+    assert list(by_keys(bill("--by=day", ledger.path, zone="Asia/Kolkata")).values()) == [37, 48, 11]
 
 
-def test_copies_are_billed_once_and_an_old_one_gives_what_was_pruned(ledger, tmp_path):
-    old = shutil.copy(ledger.period(MARCH, {"a": 1}).period(MARCH + HOUR, {"a": 2}).path, tmp_path / "old.db")
-    ledger.period(MARCH + 2 * HOUR, {"a": 4})
-    other = MadeUp(tmp_path / "other.db", "node2").period(MARCH, {"a": 8}).path
-    found = bill("--by=host", old, ledger.path, other, ledger.path, old)
-    assert by_keys(found) == {"node1": 7, "node2": 8} and not found["warnings"]
-    assert [round(host["coverage_percent"]) for host in found["hosts"]] == [100, 33]
-
-    for table in ("usage", "books", "periods"):
-        ledger.db.execute(f"DELETE FROM {table} WHERE period = ?", (MARCH,))
-    assert bill(ledger.path)["metered_joules"] == 6 and bill(old, ledger.path)["metered_joules"] == 7
+def test_a_cut_period_with_a_gap_inside_is_divided_by_its_metered_time(ledger):
+    ledger.period(MARCH, {"a": 10}, part=(0, 600)).period(MARCH, {"a": 20}, part=(2400, 3600))
+    sides = [bill(f"--{side}=2026-03-01T00:30", ledger.path)["metered_joules"] for side in ("to", "from")]
+    assert sides == [10, 20]
 
 
-def test_a_ledger_that_went_on_from_a_backup_and_its_last_export_are_both_billed(ledger, tmp_path):
+def test_idle_and_other_are_split_by_host_and_by_time(ledger, tmp_path):
+    ledger.period(MARCH, {"a/web": 1}, idle=2, other=3).period(MARCH + 24 * HOUR, {"a/web": 4}, idle=5, other=6)
+    MadeUp(tmp_path / "second.db", "node2").period(MARCH, {"a/web": 7}, idle=8, other=9)
+
+    def split(by):
+        rows = bill(f"--by={by}", tmp_path)["unallocated_rows"]
+        return {" ".join([row["line"], *row["keys"].values()]): row["joules"] for row in rows}
+
+    assert split("team") == {"idle": 15, "other": 18}
+    assert split("team,host") == {"idle node1": 7, "other node1": 9, "idle node2": 8, "other node2": 9}
+    assert split("day") == {"idle 2026-03-01": 10, "other 2026-03-01": 12, "idle 2026-03-02": 5, "other 2026-03-02": 6}
+    assert sum(Decimal(r["joules"]) for r in rows_of(run("--by=host", "--csv", tmp_path)) if r["host"] == "node2") == 24
+    assert re.search(r"^node2 \(idle\) .*\n", run("--by=host", tmp_path).stdout, re.M)
+
+
+def test_a_host_counts_unless_it_was_installed_after_the_range(ledger, tmp_path):
+    for hour in range(24):
+        ledger.period(MARCH + hour * HOUR, {"a": 1})
+    MadeUp(tmp_path / "new.db", "new").period(MARCH + 48 * HOUR, {"a": 1})
+    day = ["--from=2026-03-01", "--to=2026-03-02", tmp_path]
+    assert bill(*day)["coverage_percent"] == 100 and "new is not counted" in run(*day).stdout
+
+    MadeUp(tmp_path / "lost.db", "lost").period(MARCH - 48 * HOUR, {"a": 1})
+    assert bill(*day)["coverage_percent"] == 50 and "its ledger ends at 2026-02-27T01:00" in run(*day).stdout
+
+
+def test_a_virtual_machine_is_left_out_only_where_its_host_has_data(ledger, tmp_path):
+    guest = MadeUp(tmp_path / "vm.db", "vm", inside="node1")
+    for hour in range(744):
+        guest.period(MARCH + hour * HOUR, {"a": KWH})
+        if hour <= 240:
+            ledger.period(MARCH + hour * HOUR, {"vm": KWH / 4 if hour == 240 else KWH}, part=(0, 900) * (hour == 240))
+    assert by_keys(bill("--by=host", tmp_path), "kwh") == {"node1": 240.25, "vm": 503.75}
+
+
+def test_no_warning_hides_another_and_every_damaged_file_is_named(ledger, tmp_path):
+    for n in range(110):
+        MadeUp(tmp_path / f"a{n}.db", f"a{n}", inside=f"metal{n}").period(MARCH, {"a": 1})
     ledger.period(MARCH, {"a": 1})
-    restored = MadeUp(tmp_path / "restored.db").period(MARCH, {"a": 1}).period(MARCH + 3 * HOUR, {"a": 8})
-    ledger.period(MARCH + HOUR, {"a": 2}).period(MARCH + 2 * HOUR, {"a": 4})
-    found = bill(ledger.path, restored.path)
-    assert found["metered_joules"] == 15 and found["coverage_percent"] == 100 and not found["warnings"]
+    MadeUp(tmp_path / "second.db", id="another").period(MARCH, {"a": 1})
+    warnings = bill(tmp_path)["warnings"]
+    assert len(warnings) == 111 and "billed twice" in warnings[-1]
 
-    ledger.period(MARCH + 3 * HOUR, {"a": 1}, seconds=60)
-    assert "restored from a backup" in bill(ledger.path, restored.path)["warnings"][0]
-
-
-def test_a_host_that_was_renamed_is_billed_once(ledger, tmp_path):
-    old = shutil.copy(ledger.period(MARCH, {"a": 1}).path, tmp_path / "old.db")
-    ledger.period(MARCH + 2 * HOUR, {"a": 2}).db.execute("UPDATE ledger SET host = 'renamed'")
-    found = bill("--by=host", old, ledger.path)
-    assert by_keys(found) == {"renamed": 3} and not found["warnings"]
+    (tmp_path / "a3.db").write_text("no ledger\n" * 100)
+    run_sql(tmp_path / "a40.db", "UPDATE usage SET package_uj = 7")
+    run_sql(tmp_path / "a77.db", "DROP TABLE books")
+    result = run(tmp_path)
+    assert result.returncode == 1 and not result.stdout
+    assert sorted(re.findall(r"cannot bill .*/(\w+)\.db", result.stderr)) == ["a3", "a40", "a77"]
 
 
-@pytest.mark.parametrize("host, id, words", [("node1", "b", "the same time"), ("clone", "id-node1", "began as one")])
-def test_ledgers_that_may_hold_the_same_joules_are_pointed_out(ledger, tmp_path, host, id, words):
-    other = MadeUp(tmp_path / "other.db", host, id).period(MARCH + HOUR, {"a": 1})
-    ledger.period(MARCH, {"a": 1}).period(MARCH + HOUR, {"a": 1})
-    assert words in bill(ledger.path, other.path)["warnings"][0]
+@pytest.mark.parametrize("version, table", [(1, "periods"), (1, "usage"), (2, "entries"), (2, "metered")])
+def test_a_view_that_never_ends_is_refused(ledger, tmp_path, version, table):
+    path = ledger.period(MARCH, {"a": 1}).path
+    path = path if version == 1 else export(path, tmp_path / "fleet")
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT real.* FROM n, real"
+    run_sql(path, f"ALTER TABLE {table} RENAME TO real; CREATE VIEW {table} AS {endless}")
+    assert "a view where a ledger has a table" in run(path).stderr
+
+
+def test_no_label_can_pose_as_one_of_the_tables_own_rows(ledger):
+    names = ["Total", "(idle)", "total ", "web  1.00", "T\u043etal", "web"]
+    ledger.period(MARCH, {f"w{n}/{name}": KWH for n, name in enumerate(names)}, idle=KWH)
+    lines = run("--by=team", ledger.path).stdout.split("\n\n")[1].splitlines()[1:]
+    assert sorted(line.split()[0] for line in lines if line[0] != '"') == ["(idle)", "(other)", "Total", "web"]
+
+
+@pytest.mark.parametrize("zone, status", [("Europe/Berln", 2), ("Berlin", 2), (":UTC", 0), ("", 0), ("<+03>-3", 0)])
+def test_a_time_zone_that_does_not_exist_is_refused(ledger, zone, status):
+    result = run(ledger.period(MARCH, {"a": 1}).path, zone=zone)
+    assert result.returncode == status and ("no time zone" in result.stderr) == bool(status)
+
+
+def test_ledgers_are_billed_from_a_read_only_directory_and_it_stays_as_it_is(ledger, unprivileged, sysfs):
+    """One is of version 1, one of version 2, and one is a copy of a crashed daemon's file with its log."""
+    (fleet := sysfs.root / "fleet").mkdir()
+    shutil.copy(ledger.period(MARCH, {"a": 1}).path, fleet)
+    export(ledger.period(MARCH + HOUR, {"a": 2}).path, fleet).chmod(0o644)
+    ledger.db.execute("PRAGMA journal_mode = WAL")
+    ledger.period(MARCH + 2 * HOUR, {"a": 4})
+    for suffix in ("", "-wal"):
+        shutil.copy(f"{ledger.path}{suffix}", fleet / f"crashed.db{suffix}")
+    shutil.copy(ledger.path, fleet / "without its log?.db")
+
+    before = {file.name: file.read_bytes() for file in fleet.iterdir()}
+    assert json.loads(perfjoule("bill", "--json", fleet, **unprivileged).stdout)["metered_joules"] == 7
+    assert bill(fleet)["metered_joules"] == 7 and {file.name: file.read_bytes() for file in fleet.iterdir()} == before
 
 
 def test_names_stay_text_in_every_format(ledger):
-    names = ["=1+1", " @SUM(A1)", "-2", 'a,"b"', "x;=cmd", "\x1b[2J\n\x9bü", "'); DROP TABLE usage; --"]
+    names = ["=1+1", " @SUM(A1)", "-2", 'a,"b"', "x;=cmd", "\x1b[2J\n\x9bü", "\u202ebew", "'); DROP TABLE usage; --"]
     ledger.period(MARCH, {f"w{n}/{name}": n + 1 for n, name in enumerate(names)})
     assert list(by_keys(bill("--by=team", ledger.path))) == names[::-1]
 
     for flags in ([], ["--csv"], ["--focus", "--price=1"]):
         text = run("--by=team", *flags, ledger.path).stdout
-        assert not {"\x1b", "\x9b"} & set(text) and "DROP" in text
+        assert not {"\x1b", "\x9b", "\u202e"} & set(text) and "DROP" in text
         for delimiter in ",;" if flags else "":
             cells = [cell.strip(' "') for row in csv.reader(io.StringIO(text), delimiter=delimiter) for cell in row]
             assert not [cell for cell in cells if cell[:1] in ("=", "+", "-", "@")]
-    assert rows_of(run("--by=team", "--csv", ledger.path))[3]["team"] == 'a,"b"'
+    assert rows_of(run("--by=team", "--csv", ledger.path))[4]["team"] == 'a,"b"'
     focus = rows_of(run("--by=team", "--focus", "--price=1", ledger.path))
     assert [json.loads(row["Tags"])["team"] for row in focus[:-2]] == names[::-1]
 
@@ -176,10 +222,20 @@ def test_focus_has_every_mandatory_column_and_adds_up(ledger):
     rows = rows_of(run(*flags, ledger.path, zone=BERLIN))
     mandatory = FOCUS_MANDATORY.split()
     assert len(mandatory) == 21 and all(row[name] for row in rows for name in mandatory if name != "ChargeClass")
-    assert all(name.startswith(("x_", "Consumed")) for name in rows[0].keys() - {*mandatory, "ResourceId", "Tags"})
+    others = {"ChargeFrequency", "ServiceSubcategory", "InvoiceId", "ResourceId", "ResourceName", "ResourceType", "Tags"}
+    assert {name for name in rows[0] if not name.startswith(("x_", "Consumed"))} == {*mandatory, *others}
     times = [rows[0][f"{kind}Period{end}"] for kind in ("Billing", "Charge") for end in ("Start", "End")]
     assert times == ["2026-02-28T23:00:00Z", "2026-03-31T22:00:00Z", "2026-03-28T23:00:00Z", "2026-03-29T22:00:00Z"]
     assert sum(float(row["BilledCost"]) for row in rows) == 1.5 and rows[0]["BillingCurrency"] == "EUR"
+
+
+def test_focus_has_nulls_for_what_is_unassigned_and_a_prefix_on_our_own_tags(ledger):
+    ledger.period(MARCH, {"a/web": 2 * KWH, "b": KWH})
+    result = run("--focus", "--price=1", "--by=team,host,namespace", ledger.path)
+    web, nobodys, idle, _ = rows_of(result)
+    assert "unassigned" not in result.stdout and json.loads(web["Tags"]) == {"team": "web", "perfjoule/host": "node1"}
+    assert [row["ResourceId"] for row in (web, nobodys, idle)] == ["web/node1/", "/node1/", ""]
+    assert (web["ResourceName"], web["ResourceType"]) == ("team web, host node1", "team/host/namespace")
 
 
 def test_focus_names_the_issuer_and_says_when_it_has_no_currency(ledger):
@@ -194,125 +250,10 @@ def test_focus_names_the_issuer_and_says_when_it_has_no_currency(ledger):
     assert "Give --currency" in bare.stderr and "--currency" not in named.stderr
 
 
-@pytest.fixture
-def priced(ledger, tmp_path):
-    """Bills 1, 10 and 100 kWh in the first three hours of 2 March, UTC, by a file."""
-    for hour in range(3):
-        ledger.period(at("2026-03-02") + hour * HOUR, {"a": 10**hour * KWH})
-
-    def priced(text, *flags, kind="price", zone="UTC"):
-        (tmp_path / "rates.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return run("--json", f"--{kind}", tmp_path / "rates.csv", *flags, ledger.path, zone=zone)
-
-    return priced
-
-
-def lines(form, values=("0.1", "0.2", "0.3"), first=0):
-    return "".join(form.format(h=first + hour, v=value) + "\n" for hour, value in enumerate(values))
-
-
-ISO = "2026-03-02T0{h}:00:00Z,{v}"
-GERMAN = "02.03.2026;0{h}:00;0{h}:59;{v} €"
-MARKET = '"02.03.2026 0{h}:00 - 02.03.2026 09:00","{v}"'
-HALF_HOURS = (-0.1, 0.3, 0.2, 0.2, 0, 0.6)
-SAME_PRICES = {
-    "plain": [lines(ISO)],
-    "titles": ['Prices\nExported,2026-04-01 09:00\n\n"time","price"\n' + lines(ISO) + "\n,\nMean,0.2\n"],
-    "windows": [("\ufefftime,price\n" + lines(ISO)).replace("\n", "\r\n")],
-    "old mac": [lines(ISO).replace("\n", "\r")],
-    "unicode text": [lines("2026-03-02 0{h}:00\t{v}").encode("utf-16")],
-    "german": [("sep=;\nDatum;von;bis;Preis in €\n" + lines(GERMAN, ("0,1", "0,2", "0,3"))).encode("cp1252")],
-    "american": [lines('3/2/26 {h}:00 AM,"${v}"').replace(" 0:", " 12:"), "--date-order=mdy"],
-    "a later day tells": [lines("02/03/2026 0{h}:00,{v}") + "13/03/2026 00:00,9\n"],
-    "newest first": ["".join(reversed(lines(ISO).splitlines(keepends=True)))],
-    "offset": [lines("2026-03-02T0{h}:00:00.000+01:00,{v}", first=1)],
-    "zone flag": [lines("2026-03-02 0{h}:00,{v}", first=1), f"--price-zone={BERLIN}"],
-    "market": ['"MTU (CET/CEST)","Price [EUR/MWh]"\n' + lines(MARKET, (100, 200, 300), 1)],
-    "pence": ["from,p/kWh\n" + lines(ISO, (10, 20, 30))],
-    "cents in words": ["time,Price (cents per kWh)\n" + lines(ISO, (10, 20, 30))],
-    "cent sign": [("time,¢/kWh\n" + lines(ISO, (10, 20, 30))).encode("cp1252")],
-    "øre": ["time,Pris (øre/kWh)\n" + lines(ISO, (10, 20, 30))],
-    "unit in a title": ["Day-ahead prices in EUR/MWh\ntime,price\n" + lines(ISO, (100, 200, 300))],
-    "row of units": ["time,load,price\n,MWh,c€/kWh\n" + lines("2026-03-02 0{h}:00,7,{v}", (10, 20, 30))],
-    "column of units": ["time,price,unit\n" + lines(ISO + ",EUR/MWh", (100, 200, 300))],
-    "another's unit": ["time,load (MWh),price\n" + lines("2026-03-02 0{h}:00,7,{v}")],
-    "offset in a heading": ["date,time (UTC+01:00),price\n" + lines("2026-03-02,0{h}:00,{v}", first=1)],
-    "western offset": [lines("2026-03-01 2{h}:00-03:00,{v}", first=1)],
-    "words like zones and units": ["Date et heure,State,Prix\n" + lines("2026-03-02 0{h}:00,CT,{v}")],
-    "ranges": ["".join(f"2026-03-02,{n}:00-0{n + 1}:00,0.{n + 1}\n" for n in range(3))],
-    "hour ending": ["Date,Hour Ending,Price\n" + lines("2026-03-02,0{h}:00,{v}", first=1)],
-    "unix": ["".join(f"{at('2026-03-02') + n * HOUR},0.{n + 1}\n" for n in range(3))],
-    "half hours": ["".join(f"2026-03-02 0{n // 2}:{n % 2 * 3}0,{v}\n" for n, v in enumerate(HALF_HOURS))],
-    "columns": ["time,load,rate\n" + lines("2026-03-02 0{h}:00,7,{v}"), "--price-column=RATE"],
-    "held": [lines(ISO, ("0.1", "0.2", "0.3")).replace("T00:00", "T00:30"), "--hold"],
-}
-
-
-@pytest.mark.parametrize("name", SAME_PRICES)
-def test_prices_as_people_save_them(priced, name):
-    result = priced(*SAME_PRICES[name])
-    assert result.returncode == 0, result.stderr
-    assert json.loads(result.stdout)["rows"][0]["cost"] == pytest.approx(32.1, rel=1e-12)
-
-
-@pytest.mark.parametrize(
-    "text, words",
-    [
-        (lines("02/03/2026 0{h}:00,{v}"), "--date-order"),
-        ("time,buy,sell\n" + lines(ISO + ",1"), '2 "buy", 3 "sell". Choose one with --price-column'),
-        ("time,price\n" + lines(ISO, ("0,1", "0,2", "0,3")), "quote the numbers"),
-        (lines("2026-03-02 0{h}:00;{v}", ("1.234", "2", "3")), "--decimal"),
-        (lines(ISO, ("0.1", "0.2")), "no value for 2026-03-02T02:00"),
-        (lines(ISO, first=1), "no value for 2026-03-02T00:00"),
-        (lines(ISO, ("0.1", "", "0.3")), "--hold"),
-        (lines(ISO) + "2026-03-02T01:00Z,9\n", "lines 2 and 4"),
-        (lines(ISO, ("0.1", "0.2x", "0.3")), 'line 2 has "0.2x"'),
-        (lines(ISO).replace("03-02T01", "02-31T01"), "line 2"),
-        ("time,load,price\n" + lines("2026-03-02 0{h}:00,7,{v} EUR"), 'column "price" has "0.1 EUR"'),
-        ("time (CET),price\n" + lines("2026-03-02 0{h}:00,{v}"), "--price-zone"),
-        (lines("46083.{h},{v}"), "format them as dates"),
-        ("", "a time and a number"),
-        (b"PK\3\4\0\0", "not text"),
-    ],
-)
-def test_what_is_ambiguous_or_missing_is_named(priced, text, words):
-    result = priced(text)
-    assert result.returncode == 1 and words in result.stderr and "rates.csv" in result.stderr and not result.stdout
-
-
-def test_electricity_maps(priced):
-    intensity = "Carbon intensity gCO₂eq/kWh"
-    text = f"Datetime (UTC),Country,Zone id,{intensity} (direct),{intensity} (Life cycle),Renewable percentage,Source\n"
-    text += lines("2026-03-02 0{h}:00:00,Germany,DE,100,{v},55.5,entsoe.eu", (100, 200, 300))
-    assert "--carbon-column" in priced(text, kind="carbon").stderr
-    found = json.loads(priced(text, "--carbon-column=life cycle", kind="carbon", zone=BERLIN).stdout)
-    assert found["rows"][0]["co2_kg"] == pytest.approx(32.1) and not found["warnings"]
-
-
-@pytest.mark.parametrize("unit, grams", [("kg CO2e", 1e3), ("lbs/MWh", 0.45359237), ("tCO2/MWh", 1e3), ("g/kWh", 1)])
-def test_units_of_carbon(priced, unit, grams):
-    found = json.loads(priced(f"time,Intensity ({unit})\n" + lines(ISO), kind="carbon").stdout)
-    assert found["rows"][0]["co2_kg"] == pytest.approx(32.1 * grams / 1000)
-
-
-def test_rows_that_are_missing_within_the_range_are_pointed_out(priced):
-    text = "".join(f"2026-03-02T0{hour}:00Z,1\n" for hour in (0, 2, 3, 4, 5, 6))
-    assert "lack rows after line 1, whose value is used for 2 hours" in priced(text).stderr
-    assert not priced(text, "--from=2026-03-02T02:00").stderr and not priced(text, "--hold").stderr
-
-
-def test_local_prices_tell_the_repeated_hour_by_its_place_and_say_that_they_are_local(ledger, tmp_path):
-    for hour in range(3):
-        ledger.period(at("2026-10-25") + hour * HOUR, {"a": 10**hour * KWH})
-    (tmp_path / "p.csv").write_text("2026-10-25 02:00,1\n2026-10-25 02:00,2\n2026-10-25 03:00,3\n")
-    found = bill("--price", tmp_path / "p.csv", ledger.path, zone=BERLIN)
-    assert float(found["rows"][0]["cost"]) == pytest.approx(321) and "--price-zone" in found["warnings"][0]
-
-
 @pytest.mark.parametrize(
     "words, status, remedy",
     [
-        (["--by=taem"], 2, "user, team"),
+        (["--by=taem"], 2, "job, team"),
         (["--month=March"], 2, "2026-03"),
         (["--month=2026-03", "--to=2026-04-01"], 2, "not both"),
         (["--from=2026-03-02", "--to=2026-03-01"], 2, "after --from"),
@@ -321,11 +262,25 @@ def test_local_prices_tell_the_repeated_hour_by_its_place_and_say_that_they_are_
         (["--pue=0.5"], 2, "from 1"),
         (["--focus"], 2, "--price"),
         (["--csv", "--json"], 2, "only one"),
-        (["--price-zone=Berlin"], 2, "Europe/Berlin"),
+        (["--price=1", "--price-zone=Berlin"], 2, "Europe/Berlin"),
         (["--price=0.2.5"], 1, "not a number"),
         (["--price=1,234"], 1, "thousands"),
         (["/no/such.db"], 1, "No such file"),
-        (["/tmp"], 1, "*.db"),
+        (["/usr/bin"], 1, "has no ledger in it"),
+        (["--price=.3", "--price=.08"], 2, 'twice, as ".3" and ".08"'),
+        (["--pue=1.2", "--pue=1.6"], 2, "give it once"),
+        (["--carbon=1", "--carbon=2"], 2, "give it once"),
+        (["--month=2026-03", "--month=2026-04"], 2, "give it once"),
+        (["--currency=abc"], 2, "ISO 4217"),
+        (["--issuer="], 2, "who bills"),
+        (["--issuer= "], 2, "who bills"),
+        (["--price=1", "--price-unit=Wh"], 2, "kWh, MWh, or c/kWh"),
+        (["--carbon=1", "--carbon-unit=kWh"], 2, "g/kWh"),
+        (["--price=1", "--price-step=7"], 2, "divide a day"),
+        (["--price=1", "--price-where=DK2"], 2, "COLUMN=VALUE"),
+        (["--price=1", "--price-ends", "--no-price-ends"], 2, "only one"),
+        (["--price=1", "--carbon-unit=g/kWh"], 2, "needs --carbon"),
+        (["--month=2025-01"], 1, "They reach from 2026-03-01T00:00:00+00:00 to 2026-03-01T01:00:00+00:00"),
     ],
 )
 def test_a_mistake_is_refused_with_its_remedy(ledger, words, status, remedy):
@@ -336,10 +291,6 @@ def test_a_mistake_is_refused_with_its_remedy(ledger, words, status, remedy):
 def test_books_that_were_tampered_with_are_refused(ledger):
     ledger.period(MARCH, {"a": 1}).db.execute("UPDATE usage SET package_uj = package_uj - 1")
     assert "do not balance in the period from 2026-03-01T00:00" in run(ledger.path).stderr
-
-
-def test_a_range_with_nothing_in_it_says_so(ledger):
-    assert "node1 was not metered at all" in run("--month=2025-01", ledger.period(MARCH, {"a": 1}).path).stdout
 
 
 def test_the_month_in_the_manual(tmp_path):
@@ -353,8 +304,8 @@ def test_the_month_in_the_manual(tmp_path):
                 ledger.period(start + hour * HOUR, usage, idle=95 * HOUR, other=6 * HOUR)
 
     manual = (SOURCE / "docs/billing.md").read_text()
-    flags, shown = re.search(r"\$ TZ=Europe/Berlin perfjoule bill (.*) /srv/ledgers/\*.db\n([^`]*)", manual).groups()
-    assert run(*flags.split(), *tmp_path.glob("*.db"), zone=BERLIN).stdout == shown
+    flags, shown = re.search(r"\$ TZ=Europe/Berlin perfjoule bill (.*) /srv/ledgers\n([^`]*)", manual).groups()
+    assert run(*flags.split(), tmp_path, zone=BERLIN).stdout == shown
 
     (fleet_query,) = re.findall(r"```sql\n([^`]*)", manual)
     assert ("workload", "web", pytest.approx(0.052 * 719)) in query(tmp_path / "node2.db", fleet_query)

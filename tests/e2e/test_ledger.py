@@ -1,5 +1,6 @@
 """The ledger, as the daemon writes it."""
 
+import fcntl
 import json
 import shutil
 import sqlite3
@@ -8,9 +9,10 @@ import time
 from contextlib import closing
 
 import pytest
-from harness import SOURCE, runtimes, wait_for
+from harness import runtimes, wait_for
+from harness.bmc import Redfish
 from harness.command import perfjoule
-from harness.ledger import SAMPLE, MadeUp, bill, by_keys, query, total_uj
+from harness.ledger import SAMPLE, MadeUp, bill, by_keys, export, query, run_sql, total_uj
 from harness.runtimes import container_id, pod_cgroup
 
 
@@ -73,8 +75,8 @@ def test_after_clean_stops_it_has_every_microjoule_of_the_series_and_a_gap(start
 
     ((begin_ns, end_ns),) = query(path, "SELECT * FROM gaps")
     assert runs[0].last.time - 0.01 < begin_ns / 1e9 < end_ns / 1e9 < runs[1].sweeps[0].time
-    assert query(path, "SELECT max(metered_ns) FROM periods") == [(10**9,)]
-    assert [file.name for file in path.parent.glob("ledger*")] == ["ledger.db"]
+    assert query(path, "SELECT max(metered_ns) FROM books") == [(10**9,)]
+    assert path.with_name("ledger.db-wal").stat().st_size == 0
 
 
 def test_late_labels_move_a_dead_containers_joules(start, cgroups, host_root, path):
@@ -123,7 +125,7 @@ def test_only_one_daemon_writes_and_a_successor_takes_over(start, prepare, sysfs
 
     assert len(second.complaints()) == 1 and "another daemon" in second.complaints()[0] and not first.complaints()
     assert measured(first) < total_uj(path) <= sum(counter.used_uj for counter in sysfs.counters) - before_uj
-    spans = query(path, "SELECT * FROM metered ORDER BY 1")
+    spans = query(path, "SELECT min(begin_ns), max(end_ns) FROM entries GROUP BY run ORDER BY 1")
     assert len(spans) == 2 and spans[0][1] <= spans[1][0] + 10**6
     assert bill(path)["warnings"] == []
 
@@ -136,18 +138,13 @@ def spoil_a_page(path):
         file.write(b"\xff" * 4096)
 
 
-def run_sql(path, sql):
-    with closing(sqlite3.connect(path)) as db:
-        db.executescript(sql)
-
-
 @pytest.mark.parametrize(
     "spoil, words",
     [
         (lambda path: path.write_text("the only copy\n" * 100), "damaged"),
         (spoil_a_page, "damaged"),
         (lambda path: run_sql(path, "CREATE TABLE theirs (a)"), "not a ledger"),
-        (lambda path: run_sql(shutil.copy(SAMPLE, path), "PRAGMA user_version = 2"), "newer perfjoule"),
+        (lambda path: run_sql(shutil.copy(SAMPLE, path), "PRAGMA user_version = 3"), "newer perfjoule"),
     ],
     ids=["text", "page", "foreign", "newer"],
 )
@@ -193,24 +190,105 @@ def test_what_the_options_leave_out_once_it_has_a_name_becomes_other(start, cgro
 
 
 def test_readers_and_the_export_do_not_disturb_the_daemon(start, path, tmp_path):
-    def export():
-        subprocess.run([SOURCE / "contrib/ledger/export", path, tmp_path / "fleet"], check=True)
-        (copy,) = (tmp_path / "fleet").iterdir()
-        return copy
-
-    (tmp_path / "fleet").mkdir()
     daemon = start()
     await_write(path)
-    older = shutil.copy(export(), tmp_path / "older.db")
+    older = shutil.copy(export(path, tmp_path / "fleet"), tmp_path / "older.db")
     with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True, isolation_level=None)) as reader:
         reader.execute("BEGIN").execute("SELECT * FROM energy").fetchall()
         for _ in range(3):
             await_write(path)
     daemon.stop()
 
-    assert 0 < total_uj(older) < measured(daemon) and not daemon.complaints()
-    assert export().name.startswith("test-") and export().stat().st_mode & 0o777 == 0o640
-    assert bill(older, export(), path)["metered_joules"] * 10**6 == measured(daemon)
+    assert 0 < total_uj(older) < total_uj(export(path, tmp_path / "fleet")) == measured(daemon)
+    assert bill(older, tmp_path / "fleet", path)["metered_joules"] * 10**6 == measured(daemon)
+    assert not daemon.complaints()
+
+
+@pytest.mark.parametrize("hold", ["flock", "lockf", "query"])
+def test_a_reader_that_holds_on_across_a_start_costs_nothing(start, path, hold):
+    first = start()
+    first.stop()
+    with path.open("rb") as file, closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as reader:
+        if hold == "query":
+            reader.execute("BEGIN").execute("SELECT * FROM energy").fetchone()
+        else:
+            getattr(fcntl, hold)(file, fcntl.LOCK_SH)
+        second = start()
+        second.wait(3)
+        second.stop()
+        assert bill(path)["metered_joules"] * 10**6 == measured(first) + measured(second) and not second.complaints()
+
+
+def test_anyone_who_may_read_the_file_can_query_it_after_a_stop(start, sysfs, unprivileged):
+    start(Ledger=sysfs.root / "ledger.db").stop()
+    for file in sysfs.root.glob("ledger.db*"):
+        file.chmod(0o644)
+    shell = ["sqlite3", "-readonly", sysfs.root / "ledger.db", "SELECT sum(energy_uj) FROM energy"]
+    assert int(subprocess.check_output([*unprivileged["prefix"], *shell])) == total_uj(sysfs.root / "ledger.db")
+
+
+@pytest.mark.parametrize("name", ["clone", "test"])
+def test_a_running_host_and_its_clone_are_billed_in_full_and_their_past_once(start, path, tmp_path, name):
+    original = start(LedgerPeriod=3600)
+    original.wait(2)
+    subprocess.run(["sqlite3", "-readonly", path, f".backup {tmp_path}/clone.db"], check=True)
+    clone = start(Ledger=tmp_path / "clone.db", hostname=name, LedgerPeriod=3600)
+    original.stop()
+    clone.wait(3)
+    clone.stop()
+
+    for ledger in (path, tmp_path / "clone.db"):
+        export(ledger, tmp_path / "fleet")
+    for files in ([tmp_path / "fleet"], [path, tmp_path / "clone.db"]):
+        assert bill(*files)["metered_joules"] * 10**6 == measured(original) + measured(clone)
+
+
+@pytest.mark.parametrize("backup", ["export", "cp"])
+def test_a_backup_that_is_restored_after_a_kill_is_whole_and_no_export_loses_anything(start, path, tmp_path, backup):
+    runs = [start()]
+    runs[0].stop()
+    saved = export(path, tmp_path / "backups") if backup == "export" else shutil.copy(path, tmp_path / "backup")
+    start().stop()
+    killed = start()
+    await_write(path)
+    killed.process.kill()
+    killed.process.wait()
+    exported_uj = total_uj(export(path, tmp_path / "fleet"))
+
+    shutil.move(saved, path)
+    runs.append(start())
+    runs[1].stop()
+    assert total_uj(path) == sum(map(measured, runs)) and query(path, "PRAGMA integrity_check") == [("ok",)]
+    assert total_uj(export(path, tmp_path / "fleet")) == exported_uj + measured(runs[1])
+    assert len(runs[1].complaints()) == 1 and "log of an earlier file" in runs[1].complaints()[0]
+
+
+@pytest.mark.parametrize("script, words", [("rm $1", "deleted"), ("cp $0 $1", "overwritten"), ("mv $0 $1", "replaced")])
+def test_a_ledger_that_is_lost_while_in_use_is_noticed_and_writing_goes_on(start, path, tmp_path, script, words):
+    daemon = start()
+    await_write(path)
+    backup = export(path, tmp_path / "backups")
+    daemon.wait(2)
+    await_write(path)
+    subprocess.run(["sh", "-c", script, backup, path], check=True)
+    daemon.until_logged(words)
+    daemon.stop()
+    assert query(path, "PRAGMA integrity_check") == [("ok",)]
+    assert 0 < bill(path)["metered_joules"] * 10**6 < measured(daemon)
+
+
+def test_a_bmc_that_never_answers_shows_in_the_bill(start, path, tmp_path):
+    with closing(Redfish(tmp_path)) as bmc:
+        bmc.resources["/redfish/v1"] = lambda handler: bmc.is_over.wait(60)
+        daemon = start(**bmc.options)
+        daemon.wait(6)
+    daemon.stop()
+
+    found = bill(path)
+    (host,) = found["hosts"]
+    assert found["coverage_percent"] == 0 and found["metered_joules"] * 10**6 == measured(daemon)
+    assert host["domains"]["rest"]["missing_seconds"] == host["domains"]["package"]["metered_seconds"] > 1
+    assert len(found["warnings"]) == 1 and "missing the domain rest for" in found["warnings"][0]
 
 
 def test_after_a_stop_the_file_alone_has_all_although_it_has_a_reader(start, path, tmp_path):
@@ -239,33 +317,49 @@ def test_old_periods_and_their_workloads_are_pruned(start, path):
     ledger = MadeUp(path, host="test")
     for age in range(100, 1, -1):
         ledger.period(hour - age * 3600, {"ancient" if age > 60 else "recent": 1}, idle=1)
-    ledger.db.execute("UPDATE workloads SET last_period = (SELECT max(period) FROM usage WHERE workload_id = id)")
     ledger.db.close()
 
     daemon = start(LedgerDays=2)
     daemon.wait(6)
     daemon.stop()
-    oldest = (int(daemon.last.time) // 3600 - 48) * 3600
-    for table in ("periods", "books", "usage", "metered"):
-        column = "begin_ns / 1e9" if table == "metered" else "period"
-        assert query(path, f"SELECT min({column}) FROM {table}")[0][0] in (oldest, oldest - 3600)
+    assert by_keys(bill(path))["recent"] == 48 and query(path, "SELECT min(period) FROM energy") == [(hour - 49 * 3600,)]
     assert by_keys(bill(path)).keys() == {name for (name,) in query(path, "SELECT workload FROM workloads")}
+    assert "has been pruned" in perfjoule("bill", "--to=2020-01-02", "--from=2020-01-01", path, old_host(path)).stdout
 
 
-def test_the_released_sample_is_billed_and_carried_on(start, path):
-    shutil.copy(SAMPLE, path)
-    published = {"data": "110.024538", "shop": "37.476782", "unassigned": "18.893134"}
-    released = by_keys(bill("--by=team", path))
-    assert {team: str(joules) for team, joules in released.items()} == published
+def old_host(path):
+    return MadeUp(path.with_name("old.db"), "old").period(1577880000, {"a": 1}).path
+
+
+@pytest.mark.parametrize(
+    "sample, published",
+    [
+        (SAMPLE, {"data": "110.024538", "shop": "37.476782", "unassigned": "18.893134"}),
+        (SAMPLE.with_name("ledger-v2.db"), {"data": "41.298161", "shop": "16.020628", "unassigned": "15.621291"}),
+    ],
+    ids=["v1", "v2"],
+)
+def test_each_released_sample_is_billed_and_carried_on(start, path, tmp_path, sample, published):
+    assert {team: str(joules) for team, joules in by_keys(bill("--by=team", sample)).items()} == published
+    run_sql(shutil.copy(sample, path), "CREATE VIEW mine AS SELECT sum(energy_uj) FROM energy")
     daemon = start(LedgerDays=36500)
     daemon.stop()
-    assert total_uj(path) == total_uj(SAMPLE) + measured(daemon)
+
+    assert set(query(sample, "SELECT * FROM energy")) < set(query(path, "SELECT * FROM energy"))
+    assert query(sample, "SELECT * FROM gaps") == query(path, "SELECT * FROM gaps")[:-1]
+    assert query(path, "SELECT * FROM mine") == [(total_uj(sample) + measured(daemon),)]
+    assert bill(sample, path)["metered_joules"] * 10**6 == total_uj(path)
 
 
-def test_a_new_ledger_has_the_released_schema(start, path):
+def test_a_new_ledger_and_a_migrated_one_have_the_released_columns(start, path, tmp_path):
+    def columns(file, kind):
+        sql = "SELECT m.name, c.name FROM sqlite_master AS m, pragma_table_info(m.name) AS c WHERE m.type = ?"
+        return query(file, sql, kind)
+
     start().stop()
-    schema = "SELECT sql FROM sqlite_master ORDER BY name"
-    assert query(path, schema) == query(SAMPLE, schema)
+    for file in (path, export(SAMPLE, tmp_path / "fleet")):
+        assert columns(file, "view") == columns(SAMPLE, "view")
+        assert set(columns(file, "table")) == set(columns(SAMPLE.with_name("ledger-v2.db"), "table"))
 
 
 def test_without_a_sensor_it_has_cpu_time_and_says_that_nothing_was_metered(start, path):

@@ -159,7 +159,7 @@ def test_a_guest_that_has_moved_is_left_out_only_for_its_time_on_that_host(tmp_p
     guest.db.execute("UPDATE ledger SET inside_host = 'B'")
     guest.period(hour, {"a": 2})
     for host, joules in {"A": 2, "B": 1}.items():
-        path = MadeUp(tmp_path / host, host).period(hour, {"vm": 10}).path
+        path = MadeUp(tmp_path / host, host).period(hour - 3600, {"vm": 5}).period(hour, {"vm": 5}).path
         assert by_keys(bill("--by=host", path, guest.path)) == {host: 10, "vm": joules}
 
 

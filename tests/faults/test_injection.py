@@ -28,7 +28,7 @@ CANNOT_FAIL = r"""
     | dl(sym|close) | hypot | explicit_bzero | bsearch | hostname_g | uc_get_value_by_name
     | toupper | getenv | envz_get | argz_next | json_integer_value | json_object_del | curl_(.*_cleanup|slist_free_all)
     | curl_easy_(getinfo|strerror) | curl_multi_(info_read|remove_handle) | llabs | access | (__xpg_)?dirname
-    | sqlite3_(bind_.*|column_.*|busy_timeout|close|db_config|errmsg|finalize|reset|system_errno)
+    | sqlite3_(bind_.*|column_.*|busy_timeout|close|db_config|errmsg|finalize|limit|reset|system_errno)
 """
 # These are not wrapped. The builders fail when they are given what a failed call returned.
 FAIL_IN_TURN = r"json_(pack|unpack|array_append_new|object_set_new.*)|curl_easy_setopt"

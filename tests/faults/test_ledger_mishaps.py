@@ -1,12 +1,13 @@
 """The ledger under SIGKILL, failing disks and a clock that steps."""
 
 import random
+import shutil
 import subprocess
 import time
 
 import pytest
-from harness import preloading, runtimes, wait_for
-from harness.ledger import bill, by_keys, query, total_uj
+from harness import THOROUGH, preloading, runtimes, wait_for
+from harness.ledger import HOUR, MARCH, MadeUp, bill, by_keys, query, total_uj
 from harness.outcomes import assert_between, near
 from harness.runtimes import container_id
 
@@ -58,7 +59,7 @@ def test_two_hundred_kills_lose_a_sweep_each_at_most_and_repeat_nothing(prepare,
     assert query(path, "PRAGMA integrity_check") == [("ok",)]
     assert len(query(path, "SELECT * FROM gaps")) >= n_booked - 1
     assert_between(120, n_booked, 200)
-    assert query(path, "SELECT sum(metered_ns) FROM periods")[0][0] / 1e9 == pytest.approx(metered_s)
+    assert query(path, "SELECT sum(metered_ns) FROM books")[0][0] / 1e9 == pytest.approx(metered_s)
     joules = by_keys(bill(path))
     print(f"\n{booked_uj / 1e6:.1f} J in {metered_s:.2f} s; kills that lost a published sweep: {sum(n_lost)}")
     assert_between(0, max(n_lost), 1)
@@ -128,5 +129,91 @@ def test_a_clock_that_steps_loses_repeats_and_prunes_nothing(collectd, usual, tm
     daemon.stop()
 
     assert total_uj(path) == published_uj(daemon)[-1] == bill(path)["metered_joules"] * 10**6
-    assert query(path, "SELECT sum(metered_ns) FROM periods")[0][0] / 1e9 * WATTS == near(total_uj(path) / 1e6, 0.02)
-    assert query(path, "SELECT max(period) - min(period) FROM periods")[0][0] > 399 * 86400
+    assert query(path, "SELECT sum(metered_ns) FROM books")[0][0] / 1e9 * WATTS == near(total_uj(path) / 1e6, 0.02)
+    assert query(path, "SELECT max(period) - min(period) FROM entries")[0][0] > 399 * 86400
+
+
+def test_a_boot_in_1970_loses_nothing_and_a_late_name_gets_its_own_joules(collectd, usual, cgroups, host_root, tmp_path):
+    path, offset, began = tmp_path / "ledger.db", tmp_path / "offset", time.time()
+    ledger = MadeUp(path, host="test")
+    for age in range(50, 1, -1):
+        ledger.period(int(began) // HOUR * HOUR - age * HOUR, {"old": 1})
+    ledger.db.close()
+
+    offset.write_text(str(100 - int(began)))
+    daemon = collectd(Ledger=path, preload=preloading("step_clock"), env={"CLOCK_OFFSET_FILE": offset}, **usual)
+    cgroups.make(job := f"docker-{container_id('late')}.scope")
+    cgroups.start(job, "spin", 600, 0.1)
+    wait_for(lambda: len(daemon.sweeps) > 3, "sweeps")
+    runtimes.docker(host_root, container_id("late"), "late")
+    daemon.until(lambda sweep: "container_late" in sweep.names())
+    offset.write_text("0")
+    daemon.wait(3)
+    daemon.stop()
+
+    found = bill(f"--from={time.strftime('%FT%TZ', time.gmtime(began - 2))}", path)
+    assert found["metered_joules"] * 10**6 == published_uj(daemon)[-1] and not found["warnings"]
+    assert by_keys(found).keys() == {"a", "container_late"} and by_keys(bill(path))["old"] == 49
+
+
+@pytest.fixture(scope="module")
+def old_ledger(tmp_path_factory):
+    """Of version 1, and large enough for its migration to take a while."""
+    ledger = MadeUp(tmp_path_factory.mktemp("old") / "ledger.db", host="test")
+    for hour in range(6000):
+        ledger.period(MARCH - hour * HOUR, {f"w{(hour + n) % 500}": n + 1 for n in range(8)}, idle=5, part=(hour % 7, HOUR))
+    ledger.db.close()
+    return ledger.path
+
+
+def old_rows(path):
+    return query(path, "SELECT * FROM energy WHERE period <= ? ORDER BY period, line, workload", MARCH)
+
+
+def test_kills_during_the_migration_lose_nothing(prepare, usual, old_ledger, tmp_path):
+    """The kills come at random, from when the write-ahead log appears until a little after the commit."""
+    expected, dice, versions = old_rows(old_ledger), random.Random(1), []
+
+    def migrate(path, seconds):
+        daemon = prepare(Ledger=shutil.copy(old_ledger, path), interval=0.1, **usual).launch("-f")
+        wait_for(path.with_name(f"{path.name}-wal").exists, lambda: daemon.log, step=0.001)
+        began = time.monotonic()
+        wait_for(lambda: time.monotonic() > began + seconds or version(path) == 2, "the migration", step=0.001)
+        daemon.process.kill()
+        daemon.process.wait()
+        return time.monotonic() - began
+
+    def version(path):
+        return query(path, "PRAGMA user_version")[0][0]
+
+    whole_s = migrate(tmp_path / "whole.db", 30)
+    for n in range(100 if THOROUGH else 12):
+        migrate(path := tmp_path / f"{n}.db", dice.uniform(0, 1.3 * whole_s))
+        versions.append(version(path))
+        assert old_rows(path) == expected and query(path, "PRAGMA integrity_check") == [("ok",)]
+        if n % 4 == 0:
+            (daemon := prepare(Ledger=path, interval=0.1, **usual).start()).stop()
+            assert version(path) == 2 and old_rows(path) == expected and not daemon.complaints()
+            assert bill(path, old_ledger)["metered_joules"] * 10**6 == total_uj(path)
+    print(f"\nthe migration took {whole_s:.2f} s, and {versions.count(1)} of {len(versions)} kills came before its end")
+    assert_between(2, versions.count(1), len(versions))
+
+
+@pytest.mark.parametrize("room_kb", [0, 64, 600])
+def test_a_disk_that_fills_during_the_migration_loses_nothing(collectd, usual, old_ledger, tmp_path, room_kb):
+    (disk := tmp_path / "disk").mkdir()
+    size_kb = old_ledger.stat().st_size // 1024 + room_kb
+    mount = f"mount -t tmpfs -o size={size_kb}k none {disk} && cp {old_ledger} {disk}"
+    prefix = ["unshare", "--mount", "sh", "-c", f'{mount} && exec "$@"', "sh"]
+    daemon = collectd(Ledger=disk / "ledger.db", prefix=prefix, interval=0.1, **usual)
+    daemon.until_logged("Make room")
+    daemon.wait(3)
+
+    # A process of ours keeps the mount there once the daemon has gone.
+    inside = ["nsenter", "--mount", f"--target={daemon.pid}", "sh", "-c"]
+    script = f"mount -o remount,size=100m {disk} && read _; cp {disk}/ledger.db {tmp_path}"
+    with subprocess.Popen([*inside, script], stdin=subprocess.PIPE):
+        daemon.until_logged("is written again")
+        daemon.stop()
+    assert old_rows(tmp_path / "ledger.db") == old_rows(old_ledger)
+    assert total_uj(tmp_path / "ledger.db") == total_uj(old_ledger) + published_uj(daemon)[-1]

@@ -4,7 +4,6 @@
 #include "base/cpuset.h"
 #include "base/name.h"
 #include "base/text.h"
-#include "bill/rates.h"
 #include "config/event_list.h"
 #include "config/options.h"
 #include "event/candidate.h"
@@ -14,6 +13,7 @@
 #include "output/explanation.h"
 #include "output/series.h"
 #include "output/table.h"
+#include "rates/rates.h"
 #include "schema/handover.h"
 #include "store/model_json.h"
 #include "track/kubernetes/digest.h"
@@ -212,7 +212,13 @@ static void fuzz_handover(char *text)
 
 static void fuzz_rates(char *text)
 {
-    struct pj_rates rates = {.options = {.flag = "price", .holds = strlen(text) % 2}, .name = "it"};
+    size_t length = strlen(text);
+    struct pj_rates rates = {.options = {.flag = "price",
+                                         .is_price = length % 5 > 0,
+                                         .holds = length % 2,
+                                         .has_ends = length % 3 == 0,
+                                         .step_minutes = length % 7 == 0 ? 720 : 0},
+                             .name = "it"};
     struct pj_error error;
     double mean;
 

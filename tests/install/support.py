@@ -60,7 +60,7 @@ def commands():
 def flags(command):
     """From each flag to the word after it in the help."""
     found = dict(re.findall(r"^  (--[a-z-]+) ?(\S*)", run(COMMAND, command, "--help"), re.MULTILINE))
-    assert "--json" in found and (command == "bill" or "--cgroup-root" in found)
+    assert "--json" in found and (command in ("bill", "export") or "--cgroup-root" in found)
     return found
 
 

@@ -31,8 +31,9 @@ def test_every_command_and_flag_has_an_entry_and_no_other_does():
     assert [name for name in sections if name.islower() and " " not in name] == commands()
 
     for command in commands():
-        common = sections["OPTIONS"].split("Every command but")[0] if command == "bill" else sections["OPTIONS"]
-        entries = dict(re.findall(r"^ {7}(?!--no-)(--[a-z-]+) ?(\S*)", sections[command] + common, re.MULTILINE))
+        has_no_options = command in ("bill", "export")
+        common = sections["OPTIONS"].split("Every command but")[0] if has_no_options else sections["OPTIONS"]
+        entries = dict(re.findall(r"^ {7}(?!--no-(?!price|carbon))(--[a-z-]+) ?(\S*)", sections[command] + common, re.MULTILINE))
         assert entries.keys() == flags(command).keys()
         for flag, value in flags(command).items():
             assert "|" not in value or entries[flag] == value
@@ -51,7 +52,7 @@ def test_commands_and_flags_complete(tab):
     assert tab("perfjoule ") == set(commands())
     for command in commands():
         assert {word for word in tab(f"perfjoule {command} --") if not word.startswith("--no-")} == \
-            {*flags(command), "--help"}
+            {word for word in (*flags(command), "--help") if not word.startswith("--no-")}
 
 
 def test_every_negation_that_is_offered_is_taken(tab):

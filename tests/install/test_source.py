@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.ledger import SAMPLE, total_uj
 from install.support import VERSION, assert_complains, assert_counts, expected_files, files_below, run, script
 
 
@@ -34,6 +35,11 @@ def test_a_clone_does_the_main_job(builds, collectd, cgroups, engine):
     assert "Cgroups can be counted" in run(builds / "usual/bin/perfjoule", "check", "--cgroup-root", cgroups.root)
 
 
+def test_the_export_script_runs_its_own_installations_command(builds, tmp_path):
+    run(builds / "usual/share/perfjoule/ledger/export", SAMPLE, tmp_path, env={"PATH": "/nowhere"})
+    assert [total_uj(copy) for copy in tmp_path.iterdir()] == [total_uj(SAMPLE)]
+
+
 def test_with_plugindir_is_honoured(builds):
     assert files_below(builds / "lean") == expected_files("elsewhere")
 
@@ -56,6 +62,7 @@ def test_without_bpf_says_so_when_it_is_asked_for(builds, prepare, cgroups):
     ("libpfm4-dev", "/usr/include/perfmon"),
     ("libcgroup-dev", r".*/libcgroup\.pc"),
     ("libjansson-dev", r".*/jansson\.pc"),
+    ("libcsv-dev", "/usr/include/csv.h"),
     ("libncurses-dev", r".*/ncurses\.pc"),
     ("libbpf-dev", r".*/libbpf\.pc"),
     ("clang", "/usr/bin/clang"),

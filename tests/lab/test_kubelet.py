@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import pytest
 import yaml
-from harness import SOURCE, THOROUGH, wait_for
+from harness import COMMAND, SOURCE, THOROUGH, wait_for
 from harness.cluster import BINARIES, MANIFESTS, SERVICE_ADDRESS, Cluster
 from harness.guest import Guest, kernel
 from harness.ledger import bill, by_keys
@@ -219,7 +219,7 @@ def test_each_teams_cpu_time_agrees_with_cpu_stat(booted, cluster, image):
     until(lambda: not pods("shop") and not pods("shared"), "the pods to go")
     last = scrapes.wait(3)
 
-    booted.sh(f"{SOURCE}/contrib/ledger/export /var/lib/perfjoule/perfjoule.db {booted.share}")
+    booted.sh(f"{COMMAND} export /var/lib/perfjoule/perfjoule.db {booted.share}")
     billed = by_keys(bill("--by=team,controller", *booted.share.glob("node1-*.db")), "cpu_seconds")
 
     # In this order, and net of the agent's own pod, which is still running.

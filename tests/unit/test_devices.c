@@ -33,7 +33,7 @@ static struct pj_energy_sample *begin(enum pj_use_rule rule, double busy_percent
     scene_cgroup(&scene, TRAIN, "train", NULL);
     scene_cgroup(&scene, SERVE, "serve", NULL);
     scene.snapshot.devices[scene.snapshot.n_devices++] =
-        (struct pj_device_sample){rule, busy_percent, NAN, "a"};
+        (struct pj_device_sample){rule, busy_percent, NAN, "a", false};
     return scene_energy(&scene, PJ_ACCELERATOR, 0, watts * JOULE);
 }
 

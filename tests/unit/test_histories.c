@@ -147,7 +147,7 @@ static void add_device(struct history *history, size_t index)
     size_t n_before = snapshot->n_energy;
 
     snapshot->devices[snapshot->n_devices++] = (struct pj_device_sample){
-        (enum pj_use_rule)roll(&history->dice, 4), is_at_rest ? 0 : 50, NAN, "a"};
+        (enum pj_use_rule)roll(&history->dice, 4), is_at_rest ? 0 : 50, NAN, "a", false};
     add_energy(history, &history->devices[index], PJ_ACCELERATOR, index);
     for (uint64_t id = PJ_UNTRACED; snapshot->n_energy > n_before && id <= history->last_id; id++) {
         struct pj_use *use = one_in(history, 4) ? pj_snapshot_add_use(snapshot, index, id) : NULL;

@@ -51,12 +51,11 @@ static void end(void)
     scene_sweep(&scene);
 }
 
-static bool is_of(const struct pj_payer *payer, int64_t period, const char *team, int minute)
+static bool is_of(const struct pj_payer *payer, int64_t serial, const char *team, int minute)
 {
     const char *value = payer ? (char *)memrchr(payer->texts, '\0', payer->size - 1) + 1 : NULL;
 
-    return value && (!team || strcmp(value, team) == 0) &&
-           (minute < 0 || period == START_S + 60 * minute);
+    return value && (!team || strcmp(value, team) == 0) && (minute < 0 || serial == 1 + minute);
 }
 
 /* Of one team in one minute; or with NULL and -1, of all. */
@@ -67,35 +66,36 @@ static int64_t posted_uj(const char *team, int minute)
     for (size_t i = 0; i < journal->batch.n_postings; i++) {
         const struct pj_posting *posting = &journal->batch.postings[i];
 
-        sum += is_of(posting->payer, posting->period, team, minute) * posting->amounts.energy_uj[0];
+        sum += is_of(posting->payer, posting->serial, team, minute) * posting->amounts.energy_uj[0];
     }
     for (size_t i = 0; i < journal->batch.n_moves; i++) {
         const struct pj_posting *from = &journal->batch.moves[i].from;
 
-        sum += is_of(journal->batch.moves[i].to, from->period, team, minute) *
+        sum += is_of(journal->batch.moves[i].to, from->serial, team, minute) *
                from->amounts.energy_uj[0];
-        sum -= is_of(from->payer, from->period, team, minute) * from->amounts.energy_uj[0];
+        sum -= is_of(from->payer, from->serial, team, minute) * from->amounts.energy_uj[0];
     }
     return sum;
 }
 
 /* Also checks that the books balance. */
-static struct pj_period_posting sum_periods(void)
+static struct pj_book_posting sum_package(void)
 {
-    struct pj_period_posting sum = {0};
+    struct pj_book_posting sum = {0};
 
-    for (const struct pj_period_posting *p = journal->batch.periods;
-         p < journal->batch.periods + journal->batch.n_periods; p++) {
-        sum.metered_ns += p->metered_ns;
-        sum.books[0].measured_uj += p->books[0].measured_uj;
-        sum.books[0].idle_uj += p->books[0].idle_uj;
-        sum.books[0].other_uj += p->books[0].other_uj;
+    for (size_t i = 0; i < journal->batch.n_entries; i++) {
+        const struct pj_book_posting *book = &journal->batch.entries[i].books[0];
+
+        sum.metered_ns += book->metered_ns;
+        sum.measured_uj += book->measured_uj;
+        sum.idle_uj[PJ_FLOOR_GIVEN] += book->idle_uj[PJ_FLOOR_GIVEN];
+        sum.other_uj += book->other_uj;
     }
     for (size_t i = 0; i < journal->batch.n_moves; i++)
-        sum.books[0].other_uj +=
+        sum.other_uj +=
             journal->batch.moves[i].to ? 0 : journal->batch.moves[i].from.amounts.energy_uj[0];
-    assert_int_equal(sum.books[0].measured_uj,
-                     sum.books[0].idle_uj + sum.books[0].other_uj + posted_uj(NULL, -1));
+    assert_int_equal(sum.measured_uj,
+                     sum.idle_uj[PJ_FLOOR_GIVEN] + sum.other_uj + posted_uj(NULL, -1));
     return sum;
 }
 
@@ -110,10 +110,10 @@ static void a_sweep_is_divided_among_the_periods_that_it_crosses(void **state)
     assert_int_equal(posted_uj("web", 0), 150 * JOULE);
     assert_int_equal(posted_uj("web", 1), 600 * JOULE);
     assert_int_equal(posted_uj("web", 2), 150 * JOULE);
-    assert_int_equal(journal->batch.periods[1].metered_ns, 60 * PJ_SECOND);
-    assert_int_equal(journal->batch.periods[2].books[0].idle_uj, JOULE * 15 * 7);
-    assert_int_equal(sum_periods().books[0].measured_uj, (900 + 135 * 7) * JOULE);
-    assert_int_equal(journal->batch.n_spans, 1);
+    assert_int_equal(journal->batch.entries[1].books[0].metered_ns, 60 * PJ_SECOND);
+    assert_int_equal(journal->batch.entries[2].books[0].idle_uj[PJ_FLOOR_GIVEN], JOULE * 15 * 7);
+    assert_int_equal(sum_package().measured_uj, (900 + 135 * 7) * JOULE);
+    assert_int_equal(journal->batch.n_spans, 3);
     scene_close(&scene);
 }
 
@@ -130,7 +130,7 @@ static void late_labels_move_joules_and_a_later_change_does_not(void **state)
     }
     for (int minute = 0; minute < 4; minute++)
         assert_int_equal(posted_uj(minute < 3 ? "web" : "data", minute), 60 * JOULE);
-    sum_periods();
+    sum_package();
     scene_close(&scene);
 }
 
@@ -143,7 +143,7 @@ static void what_was_never_selected_becomes_other(void **state)
     begin(60);
     end();
     assert_int_equal(posted_uj(NULL, -1), 0);
-    assert_int_equal(sum_periods().books[0].other_uj, 10 * JOULE);
+    assert_int_equal(sum_package().other_uj, 10 * JOULE);
     scene_close(&scene);
 }
 
@@ -175,8 +175,8 @@ static void steps_of_the_clock_lose_and_repeat_nothing(void **state)
         end();
     }
     assert_int_equal(posted_uj("web", -1), 2000 * JOULE);
-    assert_int_equal(sum_periods().books[0].idle_uj, 14000 * JOULE);
-    assert_int_equal(sum_periods().metered_ns, 2000 * PJ_SECOND);
+    assert_int_equal(sum_package().idle_uj[PJ_FLOOR_GIVEN], 14000 * JOULE);
+    assert_int_equal(sum_package().metered_ns, 2000 * PJ_SECOND);
     scene_close(&scene);
 }
 
@@ -192,7 +192,7 @@ static void a_late_reading_is_no_gap_and_a_lost_one_is(void **state)
     }
     assert_int_equal(journal->batch.n_spans, 2);
     assert_int_equal(journal->batch.spans[0].end_ns, (START_S + 40) * PJ_SECOND);
-    assert_int_equal(sum_periods().metered_ns, 50 * PJ_SECOND);
+    assert_int_equal(sum_package().metered_ns, 50 * PJ_SECOND);
     scene_close(&scene);
 }
 
@@ -207,8 +207,8 @@ static void while_the_disk_is_away_memory_is_bounded_and_the_books_balance(void 
     }
     assert_true(journal->is_full);
     assert_int_equal(journal->batch.n_postings, 200000);
-    assert_int_equal(sum_periods().books[0].measured_uj, JOULE * 5 * (86400 * 7 + 40 * 8640));
-    assert_true(sum_periods().books[0].other_uj > 0);
+    assert_int_equal(sum_package().measured_uj, JOULE * 5 * (86400 * 7 + 40 * 8640));
+    assert_true(sum_package().other_uj > 0);
     scene_close(&scene);
 }
 

@@ -284,6 +284,8 @@ static void fill(void *self, struct pj_snapshot *snapshot)
         log_trouble(all, i);
         snapshot->devices[i] = device->state;
         memcpy(snapshot->devices[i].address, device->address, sizeof device->address);
+        snapshot->devices[i].is_silent =
+            !is_listed && device->trouble != pj_gpu_asleep && device->trouble != pj_gpu_unmetered;
         if (!sample)
             continue;
         device->energy.domain = sample->domain;

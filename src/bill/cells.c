@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+#include "bill/cells.h"
+
+#include <string.h>
+
+/* Characters that act on a terminal, cannot be seen, or turn the text around them backwards. Each
+ * range is given in UTF-8, whose bytes sort as the characters do. */
+static const struct {
+    const char *first, *last;
+} unsafe_ranges[] = {
+    {"\x01", "\x1f"},     {"\x7f", "\x7f"},     {"\xc2\x80", "\xc2\x9f"},
+    {"\u00ad", "\u00ad"}, {"\u061c", "\u061c"}, {"\u180e", "\u180e"},
+    {"\u200b", "\u200f"}, {"\u2028", "\u202e"}, {"\u2060", "\u206f"},
+    {"\ufeff", "\ufeff"}, {"\ufff9", "\ufffb"}, {"\U000e0000", "\U000e007f"},
+};
+
+/* The number of bytes of the first character if it is one of those, or else 0. */
+static size_t unsafe_length(const char *text)
+{
+    for (size_t i = 0; i < PJ_LENGTH(unsafe_ranges); i++) {
+        size_t length = strlen(unsafe_ranges[i].first);
+
+        if (strncmp(text, unsafe_ranges[i].first, length) >= 0 &&
+            strncmp(text, unsafe_ranges[i].last, length) <= 0)
+            return strnlen(text, length);
+    }
+    return 0;
+}
+
+/* A spreadsheet runs a cell that begins like a formula, also in quotes or after spaces. Where its
+ * delimiter is another, a cell may begin in the middle of ours. */
+void pj_print_cell(const char *text, FILE *stream)
+{
+    bool is_quoted = strpbrk(text, ",;\"") != NULL, begins = true;
+    size_t n_unsafe = 0;
+
+    fputs(is_quoted ? "\"" : "", stream);
+    for (const char *c = text; *c; c++) {
+        if (begins && strchr("=+-@", *c))
+            fputc('\'', stream);
+        begins = *c == ';' || (begins && (*c == ' ' || *c == '"'));
+
+        if (n_unsafe == 0)
+            n_unsafe = unsafe_length(c);
+        if (n_unsafe > 0) {
+            fprintf(stream, "\\x%02x", (unsigned char)*c);
+            n_unsafe--;
+        } else if (*c == '"') {
+            fputs("\"\"", stream);
+        } else {
+            fputc(*c, stream);
+        }
+    }
+    fputs(is_quoted ? "\"," : ",", stream);
+}
+
+void pj_print_last_cells(const struct pj_figures *figures, FILE *stream)
+{
+    const struct pj_sum sums[] = {figures->joules, figures->cpu_seconds, figures->idle_joules,
+                                  figures->estimated_joules};
+    char text[PJ_SUM_SIZE];
+
+    for (size_t i = 0; i < PJ_LENGTH(sums); i++)
+        fprintf(stream, "%s,", pj_sum_format(sums[i], text));
+    fputs(figures->lacks_floor ? "true\n" : "false\n", stream);
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* The cells that the CSV and FOCUS formats share. */
+#pragma once
+
+#include "bill/statement.h"
+
+#include <stdio.h>
+
+/* Prints other people's text and a comma, so that neither a spreadsheet nor a terminal acts on it.
+ */
+void pj_print_cell(const char *text, FILE *stream);
+
+/* Ends a row with the joules, the CPU time, the idle and estimated joules, and the floor's flag. */
+void pj_print_last_cells(const struct pj_figures *figures, FILE *stream);

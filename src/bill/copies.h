@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* Decides from which file each entry is billed, so that it is billed once however many have it. */
+#pragma once
+
+#include "bill/warnings.h"
+
+#include <stdint.h>
+
+/* An entry in one file. There is one for each hour of each host, so it is kept small. */
+struct pj_copy {
+    uint64_t key;    /* see pj_entry_key() */
+    int64_t row;     /* in its file */
+    int64_t from_ns; /* another copy has what came before; INT64_MAX if that has all of it */
+    uint32_t file;
+    uint32_t first_file; /* of those that have this entry */
+};
+
+/* All zeros is empty. */
+struct pj_copies {
+    struct pj_copy *items;
+    size_t count, capacity;
+};
+
+/* Returns 0 or -ENOMEM. */
+int pj_copies_add(struct pj_copies *copies, uint64_t key, size_t file, int64_t row);
+
+/* Sets each copy's `from_ns`, and puts them in order of file and row. `paths` has the files' paths.
+ * Returns 0, or -errno with a text. */
+int pj_copies_choose(struct pj_copies *copies, char *const *paths, struct pj_warnings *warnings,
+                     struct pj_error *error);
+void pj_copies_clear(struct pj_copies *copies);

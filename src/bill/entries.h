@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* Bills the chosen entries of one file, each for the part of its time that belongs in the bill. */
+#pragma once
+
+#include "bill/copies.h"
+#include "bill/statement.h"
+#include "ledger/reader.h"
+
+/* Adds the names of the groups that it comes across to `groups`. Returns 0, or -errno with a text;
+ * -ERANGE if that is about the rates, and not about the file. */
+int pj_entries_bill(struct pj_reader *reader, const struct pj_copy *copies, size_t count,
+                    struct pj_statement *statement, struct pj_strings *groups,
+                    struct pj_error *error);

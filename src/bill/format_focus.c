@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: MIT */
+#include "bill/formats.h"
+
+#include "base/json.h"
+#include "bill/cells.h"
+#include "config/grouping.h"
+
+#include <string.h>
+
+#define NO_CURRENCY "XXX" /* in ISO 4217 */
+#define TAG_PREFIX "perfjoule/"
+#define RESOURCE_SIZE 4096
+
+/* FOCUS 1.2's 21 mandatory columns, the others that apply, and our own. */
+static const char headings[] =
+    "BillingAccountId,BillingAccountName,InvoiceIssuerName,ProviderName,PublisherName,"
+    "BillingCurrency,BillingPeriodStart,BillingPeriodEnd,ChargePeriodStart,ChargePeriodEnd,"
+    "ChargeCategory,ChargeClass,ChargeFrequency,InvoiceId,"
+    "ServiceCategory,ServiceSubcategory,ServiceName,ChargeDescription,"
+    "BilledCost,ContractedCost,EffectiveCost,ListCost,"
+    "PricingQuantity,PricingUnit,ConsumedQuantity,ConsumedUnit,"
+    "ResourceId,ResourceName,ResourceType,Tags,x_Line,";
+
+/* FOCUS has no placeholders: what is not known is null. Returns NULL for such a value. */
+static const char *value_of(const struct pj_statement *statement, const struct pj_line *line,
+                            size_t key)
+{
+    char time[PJ_TIME_SIZE];
+
+    if (pj_list_has(PJ_TIME_KEYS, statement->terms->keys.items[key]))
+        return NULL;
+
+    const char *value = pj_line_value(statement, line, key, time);
+    return value && strcmp(value, PJ_UNASSIGNED) != 0 ? value : NULL;
+}
+
+/* By team and host, the id is "web/node1", the name "team web, host node1", and the type
+ * "team/host". A value that is not known leaves its place in the id empty. */
+static void print_resource(const struct pj_statement *statement, const struct pj_line *line,
+                           FILE *stream)
+{
+    const struct pj_strings *keys = &statement->terms->keys;
+    char id[RESOURCE_SIZE] = "", name[RESOURCE_SIZE] = "", type[RESOURCE_SIZE] = "";
+
+    for (size_t key = 0; key < keys->count; key++) {
+        const char *value = value_of(statement, line, key);
+
+        if (pj_list_has(PJ_TIME_KEYS, keys->items[key]))
+            continue;
+        pj_append(id, sizeof id, "", "%s%s", type[0] ? "/" : "", value ?: "");
+        pj_append(type, sizeof type, "/", "%s", keys->items[key]);
+        if (value)
+            pj_append(name, sizeof name, ", ", "%s %s", keys->items[key], value);
+    }
+
+    bool is_resource = name[0] && line->party->kind == PJ_LINE_WORKLOADS;
+    pj_print_cell(is_resource ? id : "", stream);
+    pj_print_cell(is_resource ? name : "", stream);
+    pj_print_cell(is_resource ? type : "", stream);
+}
+
+/* Groups are the user's own tags. The other keys are ours, and so get a prefix. */
+static json_t *make_tags(const struct pj_statement *statement, const struct pj_line *line)
+{
+    const struct pj_strings *keys = &statement->terms->keys;
+    json_t *tags = json_object();
+    char name[RESOURCE_SIZE];
+
+    for (size_t key = 0; key < keys->count; key++) {
+        const char *value = value_of(statement, line, key), *text = keys->items[key];
+        bool is_ours = strcmp(text, "host") == 0 || pj_key_parse(text) < PJ_N_BUILT_IN_KEYS;
+
+        pj_format(name, sizeof name, "%s%s", is_ours ? TAG_PREFIX : "", text);
+        if (value)
+            json_object_set_new(tags, name, pj_json_text(value));
+    }
+    return tags;
+}
+
+static void print_tags(const struct pj_statement *statement, const struct pj_line *line,
+                       FILE *stream)
+{
+    PJ_AUTO(json_decref) json_t *tags = make_tags(statement, line);
+    PJ_AUTO_FREE char *text = json_dumps(tags, JSON_COMPACT | JSON_ENSURE_ASCII);
+
+    if (!text || json_object_size(tags) == 0) {
+        fputc(',', stream);
+        return;
+    }
+
+    /* In JSON, a semicolon can be hidden from a spreadsheet without changing the value. */
+    fputc('"', stream);
+    for (const char *c = text; *c; c++) {
+        if (*c == '"')
+            fputs("\"\"", stream);
+        else if (*c == ';')
+            fputs("\\u003b", stream);
+        else
+            fputc(*c, stream);
+    }
+    fputs("\",", stream);
+}
+
+static void print_period(struct pj_span period, FILE *stream)
+{
+    char time[PJ_TIME_SIZE];
+
+    pj_print_cell(pj_time_format(period.begin_ns / PJ_SECOND_NS, true, time), stream);
+    pj_print_cell(pj_time_format(period.end_ns / PJ_SECOND_NS, true, time), stream);
+}
+
+/* With a decimal point, so that a reader that infers types takes the column for decimals. */
+static void print_decimal(long double number, FILE *stream)
+{
+    char text[64];
+
+    pj_format(text, sizeof text, "%.17LG", number);
+    fprintf(stream, "%s%s,", text, strpbrk(text, ".E") ? "" : ".0");
+}
+
+static void print_charge(const struct pj_statement *statement, const struct pj_line *line,
+                         const char *issuer, FILE *stream)
+{
+    const struct pj_terms *terms = statement->terms;
+    const struct pj_figures *figures = &line->figures;
+    const char *kind = pj_line_kind_names[line->party->kind];
+    struct pj_span billed = {statement->coverage.from_s * PJ_SECOND_NS,
+                             statement->coverage.to_s * PJ_SECOND_NS};
+
+    for (int i = 0; i < 5; i++)
+        pj_print_cell(issuer, stream);
+    pj_print_cell(terms->currency[0] ? terms->currency : NO_CURRENCY, stream);
+    print_period(billed, stream);
+    print_period(pj_span_overlap(line->time, billed), stream);
+    fprintf(stream, "Usage,,Usage-Based,,Compute,Other (Compute),Electricity,Energy: %s,", kind);
+
+    for (int i = 0; i < 4; i++)
+        print_decimal(figures->cost, stream);
+    for (int i = 0; i < 2; i++) {
+        print_decimal(pj_kwh(terms, pj_sum_value(figures->joules)), stream);
+        fputs("kWh,", stream);
+    }
+
+    print_resource(statement, line, stream);
+    print_tags(statement, line, stream);
+    fprintf(stream, "%s,", kind);
+    if (terms->carbon.count > 0)
+        print_decimal(figures->co2_kg, stream);
+    pj_print_last_cells(figures, stream);
+}
+
+void pj_statement_print_focus(const struct pj_statement *statement, const char *issuer,
+                              FILE *stream)
+{
+    fprintf(stream, "%s%sx_Joules,x_CpuSeconds,x_IdleJoules,x_EstimatedJoules,x_FloorUnknown\n",
+            headings, statement->terms->carbon.count > 0 ? "x_Co2Kg," : "");
+    for (size_t i = 0; i < statement->n_lines; i++)
+        print_charge(statement, statement->lines[i], issuer, stream);
+}

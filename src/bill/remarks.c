@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+#include "bill/remarks.h"
+
+#include "base/text.h"
+
+static void remark_on_rate(const struct pj_rates *rates, const char *mean, const struct pj_log *log)
+{
+    if (rates->count == 0)
+        return;
+    if (!rates->is_from_file)
+        pj_log(log, PJ_WARNING, "%s", mean);
+    else if (rates->unit.name[0])
+        pj_log(log, PJ_WARNING, "%s, from %s, which has %s", mean, rates->name, rates->unit.name);
+    else
+        pj_log(log, PJ_WARNING,
+               "%s, from %s, which names no unit. If it has another, give --%s-unit", mean,
+               rates->name, rates->options.flag);
+}
+
+void pj_remark_on_rates(const struct pj_statement *statement, const struct pj_log *log)
+{
+    const struct pj_terms *terms = statement->terms;
+    char mean[100];
+
+    if (pj_sum_value(statement->total.joules) == 0)
+        return;
+
+    pj_format(mean, sizeof mean, "Mean price: %.6Lg%s%s per kWh",
+              pj_statement_mean_price(statement), terms->currency[0] ? " " : "", terms->currency);
+    remark_on_rate(&terms->price, mean, log);
+
+    pj_format(mean, sizeof mean, "Mean carbon intensity: %.6Lg g per kWh",
+              pj_statement_mean_grams(statement));
+    remark_on_rate(&terms->carbon, mean, log);
+}
+
+void pj_remark_on_metering(const struct pj_statement *statement, const struct pj_log *log)
+{
+    if (statement->n_floorless_periods > 0)
+        pj_log(log, PJ_WARNING,
+               "* In %zu period%s the idle floor was not known, so it is part of %.4Lg kWh that "
+               "went to workloads",
+               statement->n_floorless_periods, statement->n_floorless_periods == 1 ? "" : "s",
+               pj_kwh(statement->terms, pj_sum_value(statement->floorless_joules)));
+    pj_coverage_remark(&statement->coverage, log);
+}

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT */
+#include "bill/spans.h"
+
+#include "base/array.h"
+#include "base/index.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+struct pj_span pj_span_overlap(struct pj_span a, struct pj_span b)
+{
+    int64_t begin_ns = MAX(a.begin_ns, b.begin_ns), end_ns = MIN(a.end_ns, b.end_ns);
+
+    return (struct pj_span){begin_ns, MAX(end_ns, begin_ns)};
+}
+
+int pj_spans_add(struct pj_spans *spans, struct pj_span span)
+{
+    if (span.end_ns <= span.begin_ns)
+        return 0;
+    if (spans->count > 0 && spans->items[spans->count - 1].end_ns == span.begin_ns) {
+        spans->items[spans->count - 1].end_ns = span.end_ns;
+        return 0;
+    }
+    if (PJ_RESERVE(spans->items, spans->capacity, spans->count + 1) < 0)
+        return -ENOMEM;
+    spans->items[spans->count++] = span;
+    return 0;
+}
+
+static int compare_spans(const void *a, const void *b)
+{
+    const struct pj_span *x = a, *y = b;
+
+    return PJ_COMPARE(x->begin_ns, y->begin_ns) ?: PJ_COMPARE(x->end_ns, y->end_ns);
+}
+
+struct pj_span pj_spans_unite(struct pj_spans *spans)
+{
+    struct pj_span longest = {0, 0};
+
+    if (spans->count == 0)
+        return longest;
+    qsort(spans->items, spans->count, sizeof *spans->items, compare_spans);
+
+    struct pj_span *last = spans->items;
+    for (size_t i = 1; i < spans->count; i++) {
+        struct pj_span span = spans->items[i], shared = pj_span_overlap(*last, span);
+
+        if (pj_span_length(shared) > pj_span_length(longest))
+            longest = shared;
+        if (span.begin_ns <= last->end_ns)
+            last->end_ns = MAX(last->end_ns, span.end_ns);
+        else
+            *++last = span;
+    }
+    spans->count = (size_t)(last - spans->items) + 1;
+    return longest;
+}
+
+int pj_spans_complement(const struct pj_spans *spans, struct pj_span span, struct pj_spans *out)
+{
+    for (size_t i = 0; i < spans->count && spans->items[i].begin_ns < span.end_ns; i++) {
+        if (pj_spans_add(out, (struct pj_span){span.begin_ns, spans->items[i].begin_ns}) < 0)
+            return -ENOMEM;
+        span.begin_ns = MAX(span.begin_ns, spans->items[i].end_ns);
+    }
+    return pj_spans_add(out, span);
+}
+
+int64_t pj_spans_length(const struct pj_spans *spans)
+{
+    int64_t sum_ns = 0;
+
+    for (size_t i = 0; i < spans->count; i++) {
+        if (__builtin_add_overflow(sum_ns, pj_span_length(spans->items[i]), &sum_ns))
+            return INT64_MAX;
+    }
+    return sum_ns;
+}
+
+void pj_spans_clear(struct pj_spans *spans)
+{
+    free(spans->items);
+    *spans = (struct pj_spans){0};
+}

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: MIT */
+#include "bill/survey.h"
+
+#include "ledger/entry.h"
+#include "ledger/schema.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* A smaller step moves too little energy to speak of. */
+#define MIN_STEP_NS (60 * PJ_SECOND_NS)
+
+enum column {
+    ROW,
+    ORIGIN,
+    SERIAL,
+    HOST,
+    INSIDE_HOST,
+    BEGIN_NS,
+    END_NS,
+    STEPPED_FROM_NS,
+    HAS_ENERGY,
+};
+
+static bool is_within(struct pj_span range, int64_t time_ns)
+{
+    return time_ns >= range.begin_ns && time_ns < range.end_ns;
+}
+
+/* Joules are dated by the clock, and only the operator can say which of two dates was right. */
+static void warn_of_step(struct pj_statement *statement, const struct pj_host *host,
+                         int64_t from_ns, int64_t to_ns)
+{
+    struct pj_span range = pj_terms_range(statement->terms);
+    char from[PJ_TIME_SIZE], to[PJ_TIME_SIZE];
+
+    if (from_ns <= 0 || llabs(to_ns - from_ns) < MIN_STEP_NS ||
+        is_within(range, from_ns - 1) == is_within(range, to_ns))
+        return;
+    pj_warn(&statement->warnings,
+            "the clock of %.200s jumped from %s to %s, across an end of this range. What it "
+            "metered while its clock was wrong is billed at the wrong date",
+            host->name, pj_time_format(from_ns / PJ_SECOND_NS, false, from),
+            pj_time_format(to_ns / PJ_SECOND_NS, false, to));
+}
+
+/* `before` is the host of the file's previous entry, if that had another name. */
+static void note_life(struct pj_host *host, struct pj_span extent, struct pj_host *before,
+                      int64_t before_end_ns)
+{
+    host->life.begin_ns = MIN(host->life.begin_ns, extent.begin_ns);
+    host->life.end_ns = MAX(host->life.end_ns, extent.end_ns);
+    if (before && before != host) {
+        before->renamed_ns = MAX(before->renamed_ns, before_end_ns);
+        host->had_other_name = true;
+    }
+}
+
+/* A VM may have the name of its host. */
+static int note_entry(struct pj_host *host, struct pj_span extent, struct pj_rows *rows)
+{
+    host->has_entries = true;
+    if (!pj_rows_integer(rows, HAS_ENERGY) ||
+        strcasecmp(pj_rows_text(rows, INSIDE_HOST), host->name) == 0)
+        return 0;
+    return pj_spans_add(&host->holding, extent);
+}
+
+int pj_survey_file(struct pj_reader *reader, size_t file, struct pj_copies *copies,
+                   struct pj_statement *statement, struct pj_error *error)
+{
+    struct pj_rows *rows = pj_sql_query(
+        reader->sql,
+        "SELECT id, origin, serial, host, inside_host, begin_ns, end_ns, stepped_from_ns, EXISTS "
+        "(SELECT 1 FROM books WHERE entry_id = id AND measured_uj > 0) FROM entries ORDER BY id",
+        NULL);
+    struct pj_span range = pj_terms_range(statement->terms), previous = {0, 0};
+    struct pj_host *before = NULL;
+
+    while (pj_rows_next(rows)) {
+        struct pj_span extent = {MAX(pj_rows_integer(rows, BEGIN_NS), 0),
+                                 MAX(pj_rows_integer(rows, END_NS), 0)};
+        uint64_t key = pj_entry_key(pj_rows_text(rows, ORIGIN), pj_rows_integer(rows, SERIAL));
+
+        struct pj_host *host = pj_coverage_add(&statement->coverage, pj_rows_text(rows, HOST));
+        if (!host)
+            return PJ_NO_MEMORY(error);
+        if (!before)
+            host->pruned_ns = MAX(host->pruned_ns, reader->pruned_ns);
+
+        note_life(host, extent, before, previous.end_ns);
+        warn_of_step(statement, host, pj_rows_integer(rows, STEPPED_FROM_NS), extent.begin_ns);
+        before = host;
+        previous = extent;
+
+        /* An entry with no length is damaged, and is kept so that billing it says so. */
+        bool is_in_range =
+            is_within(range, extent.begin_ns) || pj_span_length(pj_span_overlap(extent, range)) > 0;
+        if (is_in_range && note_entry(host, extent, rows) < 0)
+            return PJ_NO_MEMORY(error);
+
+        /* An entry that has its true date by now supersedes a stale copy that is dated 1970. */
+        if ((is_in_range || range.begin_ns < PJ_CLOCK_UNSET_BEFORE_NS) &&
+            pj_copies_add(copies, key, file, pj_rows_integer(rows, ROW)) < 0)
+            return PJ_NO_MEMORY(error);
+    }
+    if (before) {
+        memcpy(before->ledger_id, reader->id, sizeof reader->id);
+        before->is_of_version1 = pj_sql_run(reader->sql, "SELECT max(run) = '' FROM entries", NULL);
+    }
+    return pj_reader_error(reader, error);
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* Takes from a sheet the rows and the column that the flags ask for. A quote is one such row. */
+#pragma once
+
+#include "rates/rates.h"
+#include "rates/sheet.h"
+
+struct pj_quote {
+    size_t line;
+    size_t text;           /* where its time and then its value are among the texts */
+    double value;          /* set by values.c; NaN if it has none */
+    int64_t naive_s, at_s; /* set by times.c */
+};
+
+/* All zeros is empty. */
+struct pj_quotes {
+    struct pj_quote *items;
+    size_t count, capacity;
+    char *texts;
+    size_t texts_size, texts_capacity;
+    size_t column;
+    char unit_cell[100]; /* empty unless a column has the unit */
+};
+
+/* There is at least one if it returns 0. Otherwise it returns -errno with a text. */
+int pj_quotes_read(struct pj_quotes *quotes, const struct pj_sheet *sheet,
+                   const struct pj_rates_options *options, struct pj_error *error);
+void pj_quotes_clear(struct pj_quotes *quotes);
+
+const char *pj_quote_time(const struct pj_quotes *quotes, size_t index);
+const char *pj_quote_value(const struct pj_quotes *quotes, size_t index);
+
+/* Finds a column of names in which two lines differ, and gives "COLUMN=VALUE" for the first line.
+ * Returns false if there is none. */
+bool pj_quotes_tell_apart(const struct pj_sheet *sheet, size_t first_line, size_t second_line,
+                          char *filter, size_t size);

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* A price or a carbon intensity for a kWh: one number, or steps in time from a CSV file. */
+#pragma once
+
+#include "base/array.h"
+#include "base/log.h"
+#include "rates/unit.h"
+
+/* What the flags say. The pointers may be NULL, but for the first. */
+struct pj_rates_options {
+    const char *flag; /* "price" or "carbon", as in the names of its flags */
+    bool is_price;
+    const char *column, *zone, *date_order, *decimal;
+    const struct pj_strings *filters; /* each is COLUMN=VALUE */
+    struct pj_rate_unit unit;         /* with a factor of 0 if none is given */
+    bool has_ends, has_starts;        /* if neither, the heading decides */
+    int step_minutes;                 /* or 0 */
+    bool holds;                       /* the nearest value stands in where the file has none */
+};
+
+/* All zeros is none. */
+struct pj_rates {
+    struct pj_rates_options options;
+    const char *name;
+    bool is_from_file;
+    struct pj_rate_unit unit; /* in which it was given; its name is empty if nothing named one */
+    struct pj_rate {
+        int64_t from_s, until_s;
+        double value; /* NaN if the row has none */
+        size_t line;
+    } * steps;
+    size_t count;
+};
+
+/* Set `options` first. `given` is a number or a path. What was assumed is logged as a warning.
+ * Returns 0, or -errno with a text that names the file, and the flag that would settle it. */
+int pj_rates_read(struct pj_rates *rates, const char *given, const struct pj_log *log,
+                  struct pj_error *error);
+
+/* The same for a file's text. Set `options` and `name` first. The error does not name the file. */
+int pj_rates_parse(struct pj_rates *rates, const char *text, const struct pj_log *log,
+                   struct pj_error *error);
+void pj_rates_clear(struct pj_rates *rates);
+
+/* The mean over an interval; 0 without rates. Returns 0, or -ERANGE if it is not covered. */
+int pj_rates_mean(const struct pj_rates *rates, int64_t from_s, int64_t to_s, double *mean,
+                  struct pj_error *error);

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* The time of each quote of a file of rates. */
+#pragma once
+
+#include "rates/quotes.h"
+
+/* What the times turned out to be. */
+struct pj_timing {
+    bool are_ends, has_time_of_day;
+    int64_t until_s; /* when the latest quote stops holding, unless they are ends */
+};
+
+/* Sets each quote's times, and puts the quotes in that order. It changes TZ meanwhile. Returns 0,
+ * or -errno with a text. */
+int pj_times_read(struct pj_quotes *quotes, const struct pj_sheet *sheet,
+                  const struct pj_rates *rates, struct pj_timing *timing, const struct pj_log *log,
+                  struct pj_error *error);

@@ -225,6 +225,7 @@ libcommand_la_SOURCES = \
 	src/bill/copies.c src/bill/copies.h \
 	src/bill/coverage.c src/bill/coverage.h \
 	src/bill/entries.c src/bill/entries.h \
+	src/bill/files.c src/bill/files.h \
 	src/bill/fleet.c src/bill/fleet.h \
 	src/bill/format_csv.c \
 	src/bill/format_focus.c \

@@ -7,6 +7,8 @@
 
 #include <sys/param.h>
 
+#define NO_RIVAL UINT32_MAX
+
 /* A copy of an entry that is in more than one place. */
 struct rival {
     struct pj_copy *copy;
@@ -62,14 +64,18 @@ static int latest_first(const void *a, const void *b)
     return pj_entry_compare(&x->entry, &y->entry) ?: by_file(x->copy, y->copy);
 }
 
-#define NO_RIVAL UINT32_MAX
+void pj_copies_sort_by_key(struct pj_copies *copies)
+{
+    if (copies->count > 0)
+        qsort(copies->items, copies->count, sizeof *copies->items, by_key);
+}
 
 /* Brings together the copies that are settled together. Those that have no rival come last. */
 static void sort_into_families(struct pj_copies *copies)
 {
     struct pj_copy *items = copies->items;
 
-    qsort(items, copies->count, sizeof *items, by_key);
+    pj_copies_sort_by_key(copies);
     for (size_t i = 0; i < copies->count; i++) {
         if (i > 0 && items[i - 1].key == items[i].key)
             items[i].first_file = items[i - 1].first_file;

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-/* An entry in one file. There is one for each hour of each host, so it is kept small. */
+/* An entry in one file. There may be one for each hour of each host, so it is kept small. */
 struct pj_copy {
     uint64_t key;    /* see pj_entry_key() */
     int64_t row;     /* in its file */
@@ -23,6 +23,9 @@ struct pj_copies {
 
 /* Returns 0 or -ENOMEM. */
 int pj_copies_add(struct pj_copies *copies, uint64_t key, size_t file, int64_t row);
+
+/* Puts the copies in order of their keys, and then of their files. */
+void pj_copies_sort_by_key(struct pj_copies *copies);
 
 /* Sets each copy's `from_ns`, and puts them in order of file and row. `paths` has the files' paths.
  * Returns 0, or -errno with a text. */

@@ -210,7 +210,7 @@ static int bill_entry(struct pj_charger *charger, const struct pj_copy *copy,
     return add_slices(&billing, &charger->charges, error);
 }
 
-int pj_entries_bill(struct pj_reader *reader, const struct pj_copy *copies, size_t count,
+int pj_entries_bill(struct pj_reader *reader, const struct pj_copies *copies,
                     struct pj_statement *statement, struct pj_strings *groups,
                     struct pj_error *error)
 {
@@ -218,11 +218,11 @@ int pj_entries_bill(struct pj_reader *reader, const struct pj_copy *copies, size
         .reader = reader, .statement = statement, .groups = groups};
     int64_t floorless_period_s = -1;
 
-    for (size_t i = 0; i < count; i++) {
-        if (copies[i].from_ns == INT64_MAX)
+    for (size_t i = 0; i < copies->count; i++) {
+        if (copies->items[i].from_ns == INT64_MAX)
             continue;
 
-        int err = bill_entry(&charger, &copies[i], &floorless_period_s, error);
+        int err = bill_entry(&charger, &copies->items[i], &floorless_period_s, error);
         if (err < 0)
             return err;
     }

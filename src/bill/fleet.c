@@ -1,20 +1,23 @@
 /* SPDX-License-Identifier: MIT */
 #include "bill/fleet.h"
 
-#include "base/file.h"
 #include "bill/entries.h"
+#include "bill/files.h"
 #include "bill/survey.h"
 #include "config/grouping.h"
 
-#include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 struct fleet {
     struct pj_statement *statement;
     const struct pj_log *log;
     struct pj_strings paths, groups;
-    struct pj_copies copies;
+    struct file {
+        struct pj_surveyed surveyed;
+        bool is_shared; /* another file has entries of one of its runs */
+        bool is_refused;
+    } * files;
+    struct pj_copies copies; /* in the files that are shared */
     size_t n_refused;
 };
 
@@ -23,122 +26,104 @@ static void clear_fleet(struct fleet *fleet)
     pj_strings_clear(&fleet->paths);
     pj_strings_clear(&fleet->groups);
     pj_copies_clear(&fleet->copies);
+    free(fleet->files);
 }
 
-static void refuse(struct fleet *fleet, const char *path, const struct pj_error *why)
+static void refuse(struct fleet *fleet, size_t file, const struct pj_error *why)
 {
-    pj_log(fleet->log, PJ_ERROR, "cannot bill %.300s: %.550s", path, why->text);
+    pj_log(fleet->log, PJ_ERROR, "cannot bill %.300s: %.550s", fleet->paths.items[file], why->text);
+    fleet->files[file].is_refused = true;
     fleet->n_refused++;
 }
 
-/* A file that ends in .db is taken even if it is no database, so that a damaged one is named. */
-static bool is_ledger(const char *directory, const char *name)
+static void survey_files(struct fleet *fleet)
 {
-    const char *extension = strrchr(name, '.');
-    char path[PATH_MAX], header[sizeof "SQLite format 3"];
-    struct stat status;
+    __attribute__((cleanup(pj_copies_clear))) struct pj_copies runs = {0};
+    struct pj_error why;
 
-    if (*name == '.')
-        return false;
-    if (extension && strcmp(extension, ".db") == 0)
-        return true;
+    for (size_t i = 0; i < fleet->paths.count; i++) {
+        PJ_AUTO(pj_reader_close) struct pj_reader *reader = NULL;
+        struct pj_surveyed *surveyed = &fleet->files[i].surveyed;
 
-    pj_format(path, sizeof path, "%s/%s", directory, name);
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-           pj_file_read(directory, name, header, sizeof header) == 0 &&
-           strcmp(header, "SQLite format 3") == 0;
-}
-
-static int list_directory(struct fleet *fleet, const char *directory, struct pj_error *error)
-{
-    PJ_AUTO_STRINGS struct pj_strings names = {0};
-    const char *slash = directory[strlen(directory) - 1] == '/' ? "" : "/";
-    size_t n_before = fleet->paths.count;
-
-    int err = pj_dir_list(directory, ".", &names);
-    if (err < 0)
-        return PJ_FAIL(error, err, "cannot list %.300s: %s", directory, pj_strerror(err));
-
-    for (size_t i = 0; i < names.count; i++) {
-        PJ_AUTO_FREE char *path = NULL;
-
-        if (is_ledger(directory, names.items[i]) &&
-            (pj_format_new(&path, "%s%s%s", directory, slash, names.items[i]) < 0 ||
-             pj_strings_add(&fleet->paths, path) < 0))
-            return PJ_NO_MEMORY(error);
+        surveyed->file = i;
+        if (pj_reader_open(fleet->paths.items[i], &reader, &why) < 0 ||
+            pj_survey_file(reader, surveyed, &runs, fleet->statement, &why) < 0)
+            refuse(fleet, i, &why);
     }
-    if (fleet->paths.count == n_before)
-        return PJ_FAIL(error, -ENOENT,
-                       "%.300s has no ledger in it. Name the directory that holds the *.db files",
-                       directory);
-    return 0;
-}
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-static int list_files(struct fleet *fleet, char *const *names, struct pj_error *error)
-{
-    struct stat status;
-    int err = 0;
-
-    for (; err == 0 && *names; names++) {
-        if (stat(*names, &status) == 0 && S_ISDIR(status.st_mode))
-            err = list_directory(fleet, *names, error);
-        else if (pj_strings_add(&fleet->paths, *names) < 0)
-            err = PJ_NO_MEMORY(error);
+    pj_copies_sort_by_key(&runs);
+    for (size_t i = 1; i < runs.count; i++) {
+        if (runs.items[i - 1].key == runs.items[i].key) {
+            fleet->files[runs.items[i - 1].file].is_shared = true;
+            fleet->files[runs.items[i].file].is_shared = true;
+        }
     }
-    if (err == 0 && fleet->paths.count > 0)
-        qsort(fleet->paths.items, fleet->paths.count, sizeof(char *), compare_paths);
-    return err;
 }
 
-static void survey_file(struct fleet *fleet, size_t file)
+static void list_shared_entries(struct fleet *fleet, size_t file)
 {
     PJ_AUTO(pj_reader_close) struct pj_reader *reader = NULL;
     size_t n_before = fleet->copies.count;
     struct pj_error why;
 
     if (pj_reader_open(fleet->paths.items[file], &reader, &why) < 0 ||
-        pj_survey_file(reader, file, &fleet->copies, fleet->statement, &why) < 0) {
-        refuse(fleet, fleet->paths.items[file], &why);
+        pj_survey_entries(reader, &fleet->files[file].surveyed, fleet->statement->terms,
+                          &fleet->copies, &why) < 0) {
+        refuse(fleet, file, &why);
         fleet->copies.count = n_before;
     }
 }
 
-/* Returns an error only if the other files cannot be billed either. */
-static int bill_file(struct fleet *fleet, const struct pj_copy *copies, size_t count,
-                     struct pj_error *error)
+/* Most files share no run with any other, and so their entries need not be kept in memory. */
+static int choose_copies(struct fleet *fleet, struct pj_error *error)
 {
-    PJ_AUTO(pj_reader_close) struct pj_reader *reader = NULL;
-    const char *path = fleet->paths.items[copies->file];
-
-    int err =
-        pj_reader_open(path, &reader, error)
-            ?: pj_entries_bill(reader, copies, count, fleet->statement, &fleet->groups, error);
-    if (err == 0 || err == -ERANGE || err == -ENOMEM)
-        return err;
-    refuse(fleet, path, error);
-    return 0;
+    for (size_t i = 0; i < fleet->paths.count; i++) {
+        if (fleet->files[i].is_shared && !fleet->files[i].is_refused)
+            list_shared_entries(fleet, i);
+    }
+    return pj_copies_choose(&fleet->copies, fleet->paths.items, &fleet->statement->warnings, error);
 }
 
+/* `chosen` has the copies of a file that is shared. */
+static int bill_file(struct fleet *fleet, size_t file, const struct pj_copies *chosen,
+                     struct pj_error *error)
+{
+    __attribute__((cleanup(pj_copies_clear))) struct pj_copies all = {0};
+    PJ_AUTO(pj_reader_close) struct pj_reader *reader = NULL;
+
+    int err = pj_reader_open(fleet->paths.items[file], &reader, error);
+    if (err == 0 && !fleet->files[file].is_shared) {
+        err = pj_survey_entries(reader, &fleet->files[file].surveyed, fleet->statement->terms, &all,
+                                error);
+        chosen = &all;
+    }
+    return err ?: pj_entries_bill(reader, chosen, fleet->statement, &fleet->groups, error);
+}
+
+/* Returns an error only if the other files cannot be billed either. */
 static int bill_files(struct fleet *fleet, struct pj_error *error)
 {
     struct pj_coverage *coverage = &fleet->statement->coverage;
-    const struct pj_copy *copies = fleet->copies.items;
-    int err = 0;
+    size_t next = 0;
 
     for (size_t i = 0; i < coverage->count; i++)
         pj_spans_unite(&coverage->hosts[i]->holding);
 
-    for (size_t first = 0, next = 0; err == 0 && first < fleet->copies.count; first = next) {
-        while (next < fleet->copies.count && copies[next].file == copies[first].file)
-            next++;
-        err = bill_file(fleet, &copies[first], next - first, error);
+    for (size_t file = 0; file < fleet->paths.count; file++) {
+        struct pj_copies chosen = {0};
+
+        for (; next < fleet->copies.count && fleet->copies.items[next].file == file; next++) {
+            if (chosen.count++ == 0)
+                chosen.items = &fleet->copies.items[next];
+        }
+
+        int err = fleet->files[file].is_refused ? 0 : bill_file(fleet, file, &chosen, error);
+        if (err == -ERANGE || err == -ENOMEM)
+            return err;
+        if (err < 0)
+            refuse(fleet, file, error);
     }
-    return err;
+    return 0;
 }
 
 static int refuse_empty_range(const struct pj_coverage *coverage, struct pj_error *error)
@@ -200,15 +185,16 @@ int pj_fleet_bill(char *const *names, struct pj_statement *statement, const stru
 {
     __attribute__((cleanup(clear_fleet))) struct fleet fleet = {.statement = statement, .log = log};
 
-    int err = pj_sql_check_build(error) ?: list_files(&fleet, names, error);
+    int err = pj_sql_check_build(error) ?: pj_ledger_files_list(&fleet.paths, names, error);
     if (err < 0)
         return err;
 
-    for (size_t i = 0; i < fleet.paths.count; i++)
-        survey_file(&fleet, i);
+    fleet.files = calloc(fleet.paths.count, sizeof *fleet.files);
+    if (!fleet.files)
+        return PJ_NO_MEMORY(error);
 
-    err = pj_copies_choose(&fleet.copies, fleet.paths.items, &statement->warnings, error)
-              ?: bill_files(&fleet, error);
+    survey_files(&fleet);
+    err = choose_copies(&fleet, error) ?: bill_files(&fleet, error);
     if (err < 0)
         return err;
     if (fleet.n_refused > 0)

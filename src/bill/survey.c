@@ -12,8 +12,7 @@
 
 enum column {
     ROW,
-    ORIGIN,
-    SERIAL,
+    RUN,
     HOST,
     INSIDE_HOST,
     BEGIN_NS,
@@ -66,21 +65,49 @@ static int note_entry(struct pj_host *host, struct pj_span extent, struct pj_row
     return pj_spans_add(&host->holding, extent);
 }
 
-int pj_survey_file(struct pj_reader *reader, size_t file, struct pj_copies *copies,
+static struct pj_span read_extent(struct pj_rows *rows, int column)
+{
+    return (struct pj_span){MAX(pj_rows_integer(rows, column), 0),
+                            MAX(pj_rows_integer(rows, column + 1), 0)};
+}
+
+/* An entry with no length is damaged, and is taken so that billing it says so. */
+static bool is_in_range(struct pj_span extent, struct pj_span range)
+{
+    return is_within(range, extent.begin_ns) || pj_span_length(pj_span_overlap(extent, range)) > 0;
+}
+
+/* An entry that has its true date by now must still supersede a stale copy that is dated 1970. */
+static bool is_relevant(struct pj_span extent, struct pj_span range)
+{
+    return is_in_range(extent, range) || range.begin_ns < PJ_CLOCK_UNSET_BEFORE_NS;
+}
+
+static int note_run(struct pj_copies *runs, size_t file, const char *run)
+{
+    const struct pj_copy *last = runs->count > 0 ? &runs->items[runs->count - 1] : NULL;
+    uint64_t key = pj_entry_key(run, 0);
+
+    if (last && last->file == file && last->key == key)
+        return 0;
+    return pj_copies_add(runs, key, file, 0);
+}
+
+/* In version 1, the ledger's id stands for the run. */
+int pj_survey_file(struct pj_reader *reader, struct pj_surveyed *surveyed, struct pj_copies *runs,
                    struct pj_statement *statement, struct pj_error *error)
 {
     struct pj_rows *rows = pj_sql_query(
         reader->sql,
-        "SELECT id, origin, serial, host, inside_host, begin_ns, end_ns, stepped_from_ns, EXISTS "
-        "(SELECT 1 FROM books WHERE entry_id = id AND measured_uj > 0) FROM entries ORDER BY id",
+        "SELECT id, coalesce(nullif(run, ''), origin), host, inside_host, begin_ns, end_ns, "
+        "stepped_from_ns, EXISTS (SELECT 1 FROM books WHERE entry_id = id AND measured_uj > 0) "
+        "FROM entries ORDER BY id",
         NULL);
     struct pj_span range = pj_terms_range(statement->terms), previous = {0, 0};
     struct pj_host *before = NULL;
 
     while (pj_rows_next(rows)) {
-        struct pj_span extent = {MAX(pj_rows_integer(rows, BEGIN_NS), 0),
-                                 MAX(pj_rows_integer(rows, END_NS), 0)};
-        uint64_t key = pj_entry_key(pj_rows_text(rows, ORIGIN), pj_rows_integer(rows, SERIAL));
+        struct pj_span extent = read_extent(rows, BEGIN_NS);
 
         struct pj_host *host = pj_coverage_add(&statement->coverage, pj_rows_text(rows, HOST));
         if (!host)
@@ -92,21 +119,36 @@ int pj_survey_file(struct pj_reader *reader, size_t file, struct pj_copies *copi
         warn_of_step(statement, host, pj_rows_integer(rows, STEPPED_FROM_NS), extent.begin_ns);
         before = host;
         previous = extent;
+        surveyed->last_row = pj_rows_integer(rows, ROW);
 
-        /* An entry with no length is damaged, and is kept so that billing it says so. */
-        bool is_in_range =
-            is_within(range, extent.begin_ns) || pj_span_length(pj_span_overlap(extent, range)) > 0;
-        if (is_in_range && note_entry(host, extent, rows) < 0)
+        if (is_in_range(extent, range) && note_entry(host, extent, rows) < 0)
             return PJ_NO_MEMORY(error);
-
-        /* An entry that has its true date by now supersedes a stale copy that is dated 1970. */
-        if ((is_in_range || range.begin_ns < PJ_CLOCK_UNSET_BEFORE_NS) &&
-            pj_copies_add(copies, key, file, pj_rows_integer(rows, ROW)) < 0)
+        if (is_relevant(extent, range) &&
+            note_run(runs, surveyed->file, pj_rows_text(rows, RUN)) < 0)
             return PJ_NO_MEMORY(error);
     }
     if (before) {
         memcpy(before->ledger_id, reader->id, sizeof reader->id);
         before->is_of_version1 = pj_sql_run(reader->sql, "SELECT max(run) = '' FROM entries", NULL);
+    }
+    return pj_reader_error(reader, error);
+}
+
+int pj_survey_entries(struct pj_reader *reader, const struct pj_surveyed *surveyed,
+                      const struct pj_terms *terms, struct pj_copies *copies,
+                      struct pj_error *error)
+{
+    struct pj_rows *rows = PJ_QUERY(
+        reader->sql,
+        "SELECT id, origin, serial, begin_ns, end_ns FROM entries WHERE id <= ? ORDER BY id",
+        PJ_INTEGER(surveyed->last_row));
+
+    while (pj_rows_next(rows)) {
+        uint64_t key = pj_entry_key(pj_rows_text(rows, 1), pj_rows_integer(rows, 2));
+
+        if (is_relevant(read_extent(rows, 3), pj_terms_range(terms)) &&
+            pj_copies_add(copies, key, surveyed->file, pj_rows_integer(rows, 0)) < 0)
+            return PJ_NO_MEMORY(error);
     }
     return pj_reader_error(reader, error);
 }

@@ -6,7 +6,17 @@
 #include "bill/statement.h"
 #include "ledger/reader.h"
 
-/* Adds to `copies`, and to the statement's coverage and warnings. Returns 0, or -errno with a
- * text. */
-int pj_survey_file(struct pj_reader *reader, size_t file, struct pj_copies *copies,
+struct pj_surveyed {
+    size_t file;      /* its number among the files */
+    int64_t last_row; /* what is written to it later stays out of the bill */
+};
+
+/* Sets `last_row`, and adds to the statement's coverage and warnings. Each run that has entries in
+ * the range is added to `runs`, as if it were an entry. Returns 0, or -errno with a text. */
+int pj_survey_file(struct pj_reader *reader, struct pj_surveyed *surveyed, struct pj_copies *runs,
                    struct pj_statement *statement, struct pj_error *error);
+
+/* Adds the entries of those runs to `copies`. The same results. */
+int pj_survey_entries(struct pj_reader *reader, const struct pj_surveyed *surveyed,
+                      const struct pj_terms *terms, struct pj_copies *copies,
+                      struct pj_error *error);

@@ -108,7 +108,7 @@ const struct pj_option pj_option_table[] = {
     {"LedgerPeriod", PJ_OPTION_PERIOD, FIELD(ledger_period_s), .min = 1, .max = 3600,
      .help = "the ledger's resolution, in seconds"},
     {"LedgerDays", PJ_OPTION_INTEGER, FIELD(ledger_days), .min = 1, .max = 36500,
-     .help = "how long the ledger keeps a period"},
+     .help = "how many days of history the ledger keeps"},
     {"Record", PJ_OPTION_FILE, FIELD(record),
      .help = "append every sweep to this recording"},
     {"RecordMegabytes", PJ_OPTION_INTEGER, FIELD(record_megabytes), .min = 1, .max = 1000000,

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -9,7 +10,7 @@ import time
 from contextlib import closing
 
 import pytest
-from harness import runtimes, wait_for
+from harness import COMMAND, SOURCE, runtimes, wait_for
 from harness.bmc import Redfish
 from harness.command import perfjoule
 from harness.ledger import SAMPLE, MadeUp, bill, by_keys, export, query, run_sql, total_uj
@@ -261,6 +262,21 @@ def test_a_backup_that_is_restored_after_a_kill_is_whole_and_no_export_loses_any
     assert total_uj(path) == sum(map(measured, runs)) and query(path, "PRAGMA integrity_check") == [("ok",)]
     assert total_uj(export(path, tmp_path / "fleet")) == exported_uj + measured(runs[1])
     assert len(runs[1].complaints()) == 1 and "log of an earlier file" in runs[1].complaints()[0]
+
+
+def test_the_manuals_backup_and_restore(start, path, tmp_path):
+    def follow(script):
+        script = script.replace("/var/lib/collectd/perfjoule.db", str(path)).replace("/srv/ledgers", str(tmp_path))
+        shell = f"systemctl() {{ :; }}; hostname() {{ echo test; }}; PATH={COMMAND.parent}:$PATH; {script}"
+        subprocess.run(["bash", "-ec", shell], check=True)
+
+    back_up, restore = re.findall(r"```sh\n(.*?)```", (SOURCE / "docs/ledger.md").read_text(), re.S)[:2]
+    (first := start()).stop()
+    follow(back_up)
+    path.write_text("spoilt")
+    follow(restore)
+    (second := start()).stop()
+    assert total_uj(path) == measured(first) + measured(second) and not second.complaints()
 
 
 @pytest.mark.parametrize("script, words", [("rm $1", "deleted"), ("cp $0 $1", "overwritten"), ("mv $0 $1", "replaced")])

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: MIT */
+#include "bill/files.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* A file that ends in .db is taken even if it is no database, so that a damaged one is named. */
+static bool is_ledger(const char *directory, const char *name)
+{
+    const char *extension = strrchr(name, '.');
+    char path[PATH_MAX], header[sizeof "SQLite format 3"];
+    struct stat status;
+
+    if (*name == '.')
+        return false;
+    if (extension && strcmp(extension, ".db") == 0)
+        return true;
+
+    pj_format(path, sizeof path, "%s/%s", directory, name);
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           pj_file_read(directory, name, header, sizeof header) == 0 &&
+           strcmp(header, "SQLite format 3") == 0;
+}
+
+static int list_directory(struct pj_strings *paths, const char *directory, struct pj_error *error)
+{
+    PJ_AUTO_STRINGS struct pj_strings names = {0};
+    const char *slash = directory[strlen(directory) - 1] == '/' ? "" : "/";
+    size_t n_before = paths->count;
+
+    int err = pj_dir_list(directory, ".", &names);
+    if (err < 0)
+        return PJ_FAIL(error, err, "cannot list %.300s: %s", directory, pj_strerror(err));
+
+    for (size_t i = 0; i < names.count; i++) {
+        PJ_AUTO_FREE char *path = NULL;
+
+        if (is_ledger(directory, names.items[i]) &&
+            (pj_format_new(&path, "%s%s%s", directory, slash, names.items[i]) < 0 ||
+             pj_strings_add(paths, path) < 0))
+            return PJ_NO_MEMORY(error);
+    }
+    if (paths->count == n_before)
+        return PJ_FAIL(error, -ENOENT,
+                       "%.300s has no ledger in it. Name the directory that holds the *.db files",
+                       directory);
+    return 0;
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+int pj_ledger_files_list(struct pj_strings *paths, char *const *names, struct pj_error *error)
+{
+    struct stat status;
+    int err = 0;
+
+    for (; err == 0 && *names; names++) {
+        if (stat(*names, &status) == 0 && S_ISDIR(status.st_mode))
+            err = list_directory(paths, *names, error);
+        else if (pj_strings_add(paths, *names) < 0)
+            err = PJ_NO_MEMORY(error);
+    }
+    if (err == 0 && paths->count > 0)
+        qsort(paths->items, paths->count, sizeof(char *), compare_paths);
+    return err;
+}

@@ -14,7 +14,7 @@ struct fleet {
     struct pj_strings paths, groups;
     struct file {
         struct pj_surveyed surveyed;
-        bool is_shared; /* another file has entries of one of its runs */
+        bool is_shared; /* it or another file may have a second copy of one of its entries */
         bool is_refused;
     } * files;
     struct pj_copies copies; /* in the files that are shared */

@@ -13,6 +13,7 @@
 enum column {
     ROW,
     RUN,
+    SERIAL,
     HOST,
     INSIDE_HOST,
     BEGIN_NS,
@@ -83,14 +84,18 @@ static bool is_relevant(struct pj_span extent, struct pj_span range)
     return is_in_range(extent, range) || range.begin_ns < PJ_CLOCK_UNSET_BEFORE_NS;
 }
 
-static int note_run(struct pj_copies *runs, size_t file, const char *run)
+/* A run is noted once for each stretch of rising serial numbers. So an export that holds two forks
+ * of one entry notes their run twice, and is found to share it with itself. */
+static int note_run(struct pj_copies *runs, size_t file, struct pj_rows *rows)
 {
-    const struct pj_copy *last = runs->count > 0 ? &runs->items[runs->count - 1] : NULL;
-    uint64_t key = pj_entry_key(run, 0);
+    struct pj_copy *last = runs->count > 0 ? &runs->items[runs->count - 1] : NULL;
+    uint64_t key = pj_entry_key(pj_rows_text(rows, RUN), 0);
+    int64_t serial = pj_rows_integer(rows, SERIAL);
 
-    if (last && last->file == file && last->key == key)
-        return 0;
-    return pj_copies_add(runs, key, file, 0);
+    if (!last || last->file != file || last->key != key || last->row >= serial)
+        return pj_copies_add(runs, key, file, serial);
+    last->row = serial;
+    return 0;
 }
 
 /* In version 1, the ledger's id stands for the run. */
@@ -99,7 +104,8 @@ int pj_survey_file(struct pj_reader *reader, struct pj_surveyed *surveyed, struc
 {
     struct pj_rows *rows = pj_sql_query(
         reader->sql,
-        "SELECT id, coalesce(nullif(run, ''), origin), host, inside_host, begin_ns, end_ns, "
+        "SELECT id, coalesce(nullif(run, ''), origin), serial, host, inside_host, begin_ns, "
+        "end_ns, "
         "stepped_from_ns, EXISTS (SELECT 1 FROM books WHERE entry_id = id AND measured_uj > 0) "
         "FROM entries ORDER BY id",
         NULL);
@@ -123,8 +129,7 @@ int pj_survey_file(struct pj_reader *reader, struct pj_surveyed *surveyed, struc
 
         if (is_in_range(extent, range) && note_entry(host, extent, rows) < 0)
             return PJ_NO_MEMORY(error);
-        if (is_relevant(extent, range) &&
-            note_run(runs, surveyed->file, pj_rows_text(rows, RUN)) < 0)
+        if (is_relevant(extent, range) && note_run(runs, surveyed->file, rows) < 0)
             return PJ_NO_MEMORY(error);
     }
     if (before) {

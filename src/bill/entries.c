@@ -161,8 +161,7 @@ static int read_head(struct billing *billing, struct pj_reader *reader, const st
 
     if (!pj_rows_next(rows) ||
         pj_entry_key(pj_rows_text(rows, 0), pj_rows_integer(rows, 1)) != copy->key)
-        return pj_reader_error(reader, error)
-                   ?: PJ_FAIL(error, -ESTALE, "it was pruned or replaced meanwhile. Try again");
+        return pj_reader_lacks_row(reader, error);
 
     billing->host_name = pj_rows_text(rows, 2);
     billing->inside_host = pj_rows_text(rows, 3);

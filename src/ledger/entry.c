@@ -70,8 +70,7 @@ int pj_entry_read(struct pj_entry *entry, struct pj_reader *reader, int64_t id,
 
     *entry = (struct pj_entry){0};
     if (!pj_rows_next(rows))
-        return pj_reader_error(reader, error)
-                   ?: PJ_FAIL(error, -ESTALE, "it was pruned or replaced meanwhile. Try again");
+        return pj_reader_lacks_row(reader, error);
 
     *entry = (struct pj_entry){
         .id = id,
@@ -173,6 +172,18 @@ static bool has_forked(const struct pj_entry *first, const struct pj_entry *seco
     return true;
 }
 
+/* While a BMC was silent, version 1 had joules and no stretches. Two copies that end in the same
+ * second cannot differ by more than that second's energy, for which this leaves a margin. */
+static bool differs_without_stretches(const struct pj_entry *first, const struct pj_entry *second)
+{
+    double seconds = (double)(first->end_ns - first->begin_ns) / 1e9;
+    double more_uj = (double)first->measured_uj - (double)second->measured_uj;
+
+    if (second->end_ns != first->end_ns)
+        return second->end_ns > first->end_ns;
+    return more_uj * seconds > 3 * (double)first->measured_uj;
+}
+
 static bool has_forked_in_version1(const struct pj_entry *first, const struct pj_entry *second,
                                    int64_t *fork_ns)
 {
@@ -192,6 +203,8 @@ static bool has_forked_in_version1(const struct pj_entry *first, const struct pj
     /* A clone of the memory has the same stretches, so only its joules give it away. */
     bool is_complete = !*ours && y.end_ns >= second->end_ns && second->end_ns == first->end_ns;
     *fork_ns = second->begin_ns;
+    if (!*first->trail && differs_without_stretches(first, second))
+        return true;
     if (is_complete)
         return second->measured_uj != first->measured_uj;
     return second->measured_uj > first->measured_uj;

@@ -33,6 +33,16 @@ PJ_DEFINE_CLEANUP(struct pj_reader *, pj_reader_close)
 /* The first error in reading, in the same form. */
 int pj_reader_error(const struct pj_reader *reader, struct pj_error *error);
 
+/* Says why a row that was there a moment ago is not. Returns -errno. */
+static inline int pj_reader_lacks_row(const struct pj_reader *reader, struct pj_error *error)
+{
+    int err = pj_reader_error(reader, error);
+
+    if (err < 0)
+        return err;
+    return PJ_FAIL(error, -ESTALE, "it was pruned or replaced meanwhile. Try again");
+}
+
 /* Copies the file, in its own version and as it is now, into an empty one. */
 int pj_reader_copy(const struct pj_reader *reader, const char *path, struct pj_error *error);
 

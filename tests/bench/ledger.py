@@ -116,7 +116,8 @@ def cost_of_a_bill(builds, directory):
     seconds, megabytes = measure([[build / "perfjoule", *BILL, month] for build, month, _ in sides], 15)
     report("Seconds to bill a host's month", seconds)
     report("MB for that", megabytes)
-    report("Seconds to bill it from version 1", next(measure([[build / "perfjoule", *BILL, old] for build in builds], 15)))
+    seconds, _ = measure([[build / "perfjoule", *BILL, old] for build in builds], 15)
+    report("Seconds to bill it from version 1", seconds)
     report("Seconds for a GROUP BY in sqlite3", next(measure([["sqlite3", new, GROUP_BY]], 7)))
     report("Seconds to bill it beside a copy", next(measure([[BUILD / "perfjoule", *BILL, new, new]], 7)))
 

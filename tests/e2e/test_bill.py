@@ -222,7 +222,7 @@ def test_focus_has_every_mandatory_column_and_adds_up(ledger):
     rows = rows_of(run(*flags, ledger.path, zone=BERLIN))
     mandatory = FOCUS_MANDATORY.split()
     assert len(mandatory) == 21 and all(row[name] for row in rows for name in mandatory if name != "ChargeClass")
-    others = {"ChargeFrequency", "ServiceSubcategory", "InvoiceId", "ResourceId", "ResourceName", "ResourceType", "Tags"}
+    others = "ChargeFrequency ServiceSubcategory InvoiceId ResourceId ResourceName ResourceType Tags".split()
     assert {name for name in rows[0] if not name.startswith(("x_", "Consumed"))} == {*mandatory, *others}
     times = [rows[0][f"{kind}Period{end}"] for kind in ("Billing", "Charge") for end in ("Start", "End")]
     assert times == ["2026-02-28T23:00:00Z", "2026-03-31T22:00:00Z", "2026-03-28T23:00:00Z", "2026-03-29T22:00:00Z"]

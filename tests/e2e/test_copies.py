@@ -83,15 +83,19 @@ def test_ten_clones_are_billed_in_full_and_their_common_past_once(ledger, tmp_pa
     assert by_keys(found) == ({"node1": sum(own.values())} if shares_name else own)
 
 
-def test_clones_that_never_stopped_are_told_apart_by_their_joules(ledger, tmp_path, by_host):
+@pytest.mark.parametrize("has_silent_bmc", [False, True])
+def test_clones_that_never_stopped_are_told_apart_by_their_joules(ledger, tmp_path, by_host, has_silent_bmc):
     clone = ledger.period(MARCH, {"a": 1}).clone(tmp_path / "clone.db", "clone").period(MARCH + HOUR, {"a": 2})
-    found = by_host(ledger.period(MARCH + HOUR, {"a": 4}).path, clone.path)
+    for copy in (ledger.period(MARCH + HOUR, {"a": 4}), clone):
+        copy.db.execute("DELETE FROM metered WHERE ?", (has_silent_bmc,))
+    found = by_host(ledger.path, clone.path)
     assert found["metered_joules"] == 7 and "as clones do" in found["warnings"][0]
 
 
 @pytest.mark.parametrize("version, table", [(1, "ledger"), (2, "entries")])
 def test_copies_that_differ_in_a_label_are_refused_unless_one_is_the_later(ledger, tmp_path, fleet, version, table):
-    first = ledger.period(MARCH, {"a/web": 1}).path if version == 1 else export(ledger.period(MARCH, {"a/web": 1}).path, fleet)
+    ledger.period(MARCH, {"a/web": 1})
+    first = ledger.path if version == 1 else export(ledger.path, fleet)
     second = shutil.copy(first, tmp_path / "second.db")
     run_sql(second, """UPDATE workloads SET group_values = '{"team":"data"}'""")
     refusals = [run("--by=team", *order) for order in itertools.permutations((first, second))]
@@ -133,7 +137,8 @@ def test_an_export_is_one_private_file_that_is_synced_with_its_directory(tmp_pat
     ledger = MadeUp(tmp_path / "ledger.db", "../it's", "7").period(MARCH, {"a": 1})
     (tmp_path / ".sqliterc").write_text(".mode box\n.headers on\n")
     trace = ["strace", "-y", "-o", tmp_path / "trace", "-e", "trace=fsync,/^rename"]
-    result = perfjoule("export", ledger.path, fleet, prefix=["env", f"HOME={tmp_path}", "ASAN_OPTIONS=detect_leaks=0", *trace])
+    env = ["env", f"HOME={tmp_path}", "ASAN_OPTIONS=detect_leaks=0"]  # LeakSanitizer cannot work under strace
+    result = perfjoule("export", ledger.path, fleet, prefix=[*env, *trace])
     (copy,) = fleet.iterdir()
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
     assert copy.name == "_._it_s-7.db" and copy.stat().st_mode & 0o777 == 0o640

@@ -338,7 +338,8 @@ def test_old_periods_and_their_workloads_are_pruned(start, path):
     daemon = start(LedgerDays=2)
     daemon.wait(6)
     daemon.stop()
-    assert by_keys(bill(path))["recent"] == 48 and query(path, "SELECT min(period) FROM energy") == [(hour - 49 * 3600,)]
+    assert by_keys(bill(path))["recent"] == 48
+    assert query(path, "SELECT min(period) FROM energy") == [(hour - 49 * 3600,)]
     assert by_keys(bill(path)).keys() == {name for (name,) in query(path, "SELECT workload FROM workloads")}
     assert "has been pruned" in perfjoule("bill", "--to=2020-01-02", "--from=2020-01-01", path, old_host(path)).stdout
 

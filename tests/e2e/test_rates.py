@@ -184,7 +184,7 @@ def test_electricity_maps(priced):
     assert found["rows"][0]["co2_kg"] == pytest.approx(32.1) and not found["warnings"]
 
 
-@pytest.mark.parametrize("unit, grams", [("kg CO2e/kWh", 1e3), ("lbs/MWh", 0.45359237), ("tCO2/MWh", 1e3), ("g/kWh", 1)])
+@pytest.mark.parametrize("unit, grams", [("kg/kWh", 1e3), ("lbs/MWh", 0.45359237), ("tCO2/MWh", 1e3), ("g/kWh", 1)])
 def test_units_of_carbon(priced, unit, grams):
     found = json.loads(priced(f"time,Intensity ({unit})\n" + lines(ISO), kind="carbon").stdout)
     assert found["rows"][0]["co2_kg"] == pytest.approx(32.1 * grams / 1000)

@@ -133,7 +133,7 @@ def test_a_clock_that_steps_loses_repeats_and_prunes_nothing(collectd, usual, tm
     assert query(path, "SELECT max(period) - min(period) FROM entries")[0][0] > 399 * 86400
 
 
-def test_a_boot_in_1970_loses_nothing_and_a_late_name_gets_its_own_joules(collectd, usual, cgroups, host_root, tmp_path):
+def test_a_boot_in_1970_loses_nothing_even_if_a_name_comes_late(collectd, usual, cgroups, host_root, tmp_path):
     path, offset, began = tmp_path / "ledger.db", tmp_path / "offset", time.time()
     ledger = MadeUp(path, host="test")
     for age in range(50, 1, -1):
@@ -161,7 +161,8 @@ def old_ledger(tmp_path_factory):
     """Of version 1, and large enough for its migration to take a while."""
     ledger = MadeUp(tmp_path_factory.mktemp("old") / "ledger.db", host="test")
     for hour in range(6000):
-        ledger.period(MARCH - hour * HOUR, {f"w{(hour + n) % 500}": n + 1 for n in range(8)}, idle=5, part=(hour % 7, HOUR))
+        usage = {f"w{(hour + n) % 500}": n + 1 for n in range(8)}
+        ledger.period(MARCH - hour * HOUR, usage, idle=5, part=(hour % 7, HOUR))
     ledger.db.close()
     return ledger.path
 

@@ -106,7 +106,8 @@ class MadeUp:
             rows.append((start, self.workload(name), *(round(x * 10**6) for x in (cpu, requested, joules))))
         energy = ", ".join("?" if column == domain else "0" for column in DOMAINS)
         sums = ", ".join(f"{name} = {name} + excluded.{name}" for name in ("cpu_us", "requested_us", f"{domain}_uj"))
-        self.db.executemany(f"INSERT INTO usage VALUES (?, ?, ?, ?, {energy}, 0) ON CONFLICT DO UPDATE SET {sums}", rows)
+        sql = f"INSERT INTO usage VALUES (?, ?, ?, ?, {energy}, 0) ON CONFLICT DO UPDATE SET {sums}"
+        self.db.executemany(sql, rows)
 
         shared, idle, other = sum(row[-1] for row in rows), round(idle * 10**6), round(other * 10**6)
         books = (start, domain, shared + idle + other, idle, other, 0 if has_floor else shared)

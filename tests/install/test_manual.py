@@ -33,7 +33,8 @@ def test_every_command_and_flag_has_an_entry_and_no_other_does():
     for command in commands():
         has_no_options = command in ("bill", "export")
         common = sections["OPTIONS"].split("Every command but")[0] if has_no_options else sections["OPTIONS"]
-        entries = dict(re.findall(r"^ {7}(?!--no-(?!price|carbon))(--[a-z-]+) ?(\S*)", sections[command] + common, re.MULTILINE))
+        entry = r"^ {7}(?!--no-(?!price|carbon))(--[a-z-]+) ?(\S*)"
+        entries = dict(re.findall(entry, sections[command] + common, re.MULTILINE))
         assert entries.keys() == flags(command).keys()
         for flag, value in flags(command).items():
             assert "|" not in value or entries[flag] == value

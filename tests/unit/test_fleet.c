@@ -418,6 +418,8 @@ static int name_the_seed(void **state)
 
 static void every_joule_that_was_kept_is_billed_once(void **state)
 {
+    /* Local hours cut the periods here, as in Nepal. */
+    setenv("TZ", "<+0545>-5:45", 1);
     for (uint64_t seed = 1; seed <= N_HISTORIES; seed++)
         live_a_history(*state, seed);
 }

@@ -259,6 +259,31 @@ static void clones_of_a_running_daemon_are_both_billed_and_their_past_once(void 
     assert_true(bill_warns(&bill, "was cloned or restored at about 2026-03-01T00:1"));
 }
 
+/* If the daemon went on with the backup's entry, that would fork from the one that is exported. */
+static void a_ledger_that_is_overwritten_while_in_use_begins_a_new_entry(void **state)
+{
+    struct pj_export export = {0};
+    char backup[PATH_MAX];
+
+    begin_with(state, NULL);
+    node_run(&node, "first", 10);
+    assert_int_equal(pj_export(&export, node.path, *state, &bill.error), 0);
+    pj_format(backup, sizeof backup, "%s/backup", (char *)*state);
+    copy_file(export.path, backup);
+    node_run(&node, "second", 200);
+    assert_int_equal(pj_export(&export, node.path, *state, &bill.error), 0);
+
+    copy_file(backup, node.path);
+    node_run(&node, "third", 3000);
+    assert_non_null(strstr(node.file.news.text, "was overwritten while in use"));
+    node_stop(&node);
+
+    make_bill(*state);
+    assert_int_equal(joules_of("first"), 10 * CPU_W);
+    assert_int_equal(joules_of("second"), 200 * CPU_W);
+    assert_int_equal(joules_of("third"), 3000 * CPU_W);
+}
+
 static void a_meter_that_never_answers_is_missed(void **state)
 {
     begin_with(state, "PlatformSource IPMI");
@@ -336,6 +361,7 @@ int main(void)
         TEST(history_is_pruned_once_there_is_enough_that_is_newer),
         TEST(what_was_metered_in_1970_is_billed_when_it_happened),
         TEST(clones_of_a_running_daemon_are_both_billed_and_their_past_once),
+        TEST(a_ledger_that_is_overwritten_while_in_use_begins_a_new_entry),
         TEST(a_meter_that_never_answers_is_missed),
         TEST(a_silent_gpu_is_missed_and_a_sleeping_one_is_not),
         TEST(the_ledger_keeps_the_floors_origin_the_cpus_and_a_jobs_id),

@@ -254,8 +254,10 @@ libcommand_la_SOURCES = \
 	src/output/table_text.c \
 	src/rates/csv.c src/rates/csv.h \
 	src/rates/currency.c src/rates/currency.h \
+	src/rates/ends.c src/rates/ends.h \
 	src/rates/heading.c src/rates/heading.h \
 	src/rates/number.c src/rates/number.h \
+	src/rates/numbered.c src/rates/numbered.h \
 	src/rates/quotes.c src/rates/quotes.h \
 	src/rates/rates.c src/rates/rates.h \
 	src/rates/sheet.c src/rates/sheet.h \

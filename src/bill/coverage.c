@@ -255,6 +255,10 @@ static void remark_on_gaps(const struct pj_host *host, const struct pj_log *log)
     pj_log(log, PJ_WARNING, "%s was metered for %.2f%% of the range. It has %s from %s to %s",
            host->name, floor(host->percent * 100) / 100, which, format_ns(longest.begin_ns, from),
            format_ns(longest.end_ns, to));
+    if (host->gaps.items[0].begin_ns < host->pruned_ns)
+        pj_log(log, PJ_WARNING,
+               "%s has pruned what it had before %s. Bill its export, which keeps everything",
+               host->name, format_ns(host->pruned_ns, to));
 }
 
 static void remark_on_absence(const struct pj_coverage *coverage, const struct pj_host *host,

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -27,7 +28,26 @@ static bool is_ledger(const char *directory, const char *name)
            strcmp(header, "SQLite format 3") == 0;
 }
 
-static int list_directory(struct pj_strings *paths, const char *directory, struct pj_error *error)
+/* Whether it is a compressed ledger, or a directory with ledgers in it. */
+static bool hides_ledgers(const char *directory, const char *name)
+{
+    PJ_AUTO_STRINGS struct pj_strings names = {0};
+
+    if (*name == '.')
+        return false;
+    if (fnmatch("*.db.@(gz|xz|bz2|zst|zip)", name, FNM_EXTMATCH) == 0)
+        return true;
+
+    pj_dir_list(directory, name, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        if (fnmatch("*.db", names.items[i], FNM_PERIOD) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int list_directory(struct pj_strings *paths, const char *directory,
+                          struct pj_warnings *warnings, struct pj_error *error)
 {
     PJ_AUTO_STRINGS struct pj_strings names = {0};
     const char *slash = directory[strlen(directory) - 1] == '/' ? "" : "/";
@@ -40,6 +60,11 @@ static int list_directory(struct pj_strings *paths, const char *directory, struc
     for (size_t i = 0; i < names.count; i++) {
         PJ_AUTO_FREE char *path = NULL;
 
+        if (hides_ledgers(directory, names.items[i]))
+            pj_warn(warnings,
+                    "%.300s%s%.200s is not billed, since it is packed or is a directory. To bill "
+                    "it, unpack it or name it too",
+                    directory, slash, names.items[i]);
         if (is_ledger(directory, names.items[i]) &&
             (pj_format_new(&path, "%s%s%s", directory, slash, names.items[i]) < 0 ||
              pj_strings_add(paths, path) < 0))
@@ -57,14 +82,15 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-int pj_ledger_files_list(struct pj_strings *paths, char *const *names, struct pj_error *error)
+int pj_ledger_files_list(struct pj_strings *paths, char *const *names, struct pj_warnings *warnings,
+                         struct pj_error *error)
 {
     struct stat status;
     int err = 0;
 
     for (; err == 0 && *names; names++) {
         if (stat(*names, &status) == 0 && S_ISDIR(status.st_mode))
-            err = list_directory(paths, *names, error);
+            err = list_directory(paths, *names, warnings, error);
         else if (pj_strings_add(paths, *names) < 0)
             err = PJ_NO_MEMORY(error);
     }

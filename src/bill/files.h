@@ -2,9 +2,9 @@
 /* The files that a bill is made from. A directory stands for the ledgers in it. */
 #pragma once
 
-#include "base/array.h"
-#include "base/log.h"
+#include "bill/warnings.h"
 
 /* `names` end in NULL. The paths are sorted, so that the order of the names changes nothing.
  * Returns 0, or -errno with a text. */
-int pj_ledger_files_list(struct pj_strings *paths, char *const *names, struct pj_error *error);
+int pj_ledger_files_list(struct pj_strings *paths, char *const *names, struct pj_warnings *warnings,
+                         struct pj_error *error);

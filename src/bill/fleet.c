@@ -185,7 +185,8 @@ int pj_fleet_bill(char *const *names, struct pj_statement *statement, const stru
 {
     __attribute__((cleanup(clear_fleet))) struct fleet fleet = {.statement = statement, .log = log};
 
-    int err = pj_sql_check_build(error) ?: pj_ledger_files_list(&fleet.paths, names, error);
+    int err = pj_sql_check_build(error)
+                  ?: pj_ledger_files_list(&fleet.paths, names, &statement->warnings, error);
     if (err < 0)
         return err;
 

@@ -20,12 +20,15 @@ static int settle_currency(struct pj_terms *terms, struct pj_error *error)
 
     if (!terms->currency[0])
         memcpy(terms->currency, named, sizeof terms->currency);
+    if (!*named && terms->currency[0] && strchr(terms->price.unit.name, '$') &&
+        !pj_currency_has_dollar_sign(terms->currency))
+        named = "dollars";
     if (!*named || strcmp(named, terms->currency) == 0)
         return 0;
     return PJ_FAIL(error, -EINVAL,
-                   "--price %.200s is in %s, and --currency is %s. Nothing is converted: give "
-                   "--currency %s, or prices in %s",
-                   terms->price.name, named, terms->currency, named, terms->currency);
+                   "--price %.200s is in %s, and --currency is %s. Nothing is converted: give the "
+                   "file's currency, or prices in %s",
+                   terms->price.name, named, terms->currency, terms->currency);
 }
 
 static int read_rates(const struct pj_call *call, struct pj_terms *terms,

@@ -12,15 +12,15 @@
  * is. The ledger's id becomes the origin.
  *
  * The trail lists the metered stretches that touch the period, as "BEGIN-END" with a space after
- * each. Every start of the daemon began a stretch at some nanosecond of its own, so they tell a
- * clone from its original. Pruning cut the oldest stretch at a whole second; "<" marks such a
- * beginning. entry.c compares them. */
+ * each, in the order in which they were written, whatever the clock did. Every start of the daemon
+ * began a stretch at some nanosecond of its own, so they tell a clone from its original. Pruning
+ * cut the oldest stretch at a whole second; "<" marks such a beginning. entry.c compares them. */
 /* clang-format off */
 static const char derive_entries[] =
-    "CREATE TEMP TABLE stretches (period INTEGER, begin_ns INTEGER, end_ns INTEGER,\n"
-    "  PRIMARY KEY (period, begin_ns)) WITHOUT ROWID;\n"
-    "INSERT OR IGNORE INTO stretches SELECT period, begin_ns, end_ns\n"
-    "FROM main.metered CROSS JOIN main.periods\n"
+    "CREATE TEMP TABLE stretches (period INTEGER, place INTEGER, begin_ns INTEGER, end_ns INTEGER,\n"
+    "  PRIMARY KEY (period, place)) WITHOUT ROWID;\n"
+    "INSERT OR IGNORE INTO stretches SELECT period, m.rowid, begin_ns, end_ns\n"
+    "FROM main.metered AS m CROSS JOIN main.periods\n"
     "WHERE period > begin_ns / 1000000000 - (SELECT min(max(seconds), 3600) FROM main.periods)\n"
     "  AND period <= end_ns / 1000000000\n"
     "  AND max(begin_ns, first_second * 1000000000) < min(end_ns, last_second * 1000000000);\n"

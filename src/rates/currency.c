@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "rates/currency.h"
 
+#include "base/text.h"
+
+#include <ctype.h>
 #include <string.h>
 
 /* ISO 4217's codes, each followed by a space or the end. */
@@ -13,6 +16,30 @@ static const char codes[] =
     "PLN PYG QAR RON RSD RUB RWF SAR SBD SCR SDG SEK SGD SHP SLE SLL SOS SRD SSP STN SVC SYP SZL "
     "THB TJS TMT TND TOP TRY TTD TWD TZS UAH UGX USD USN UYI UYU UYW UZS VED VES VND VUV WST XAF "
     "XAG XAU XBA XBB XBC XBD XCD XCG XDR XOF XPD XPF XPT XSU XTS XUA XXX YER ZAR ZMW ZWG ZWL";
+
+/* Other codes are also words or countries, such as ALL and CHE. */
+#define OF_MARKETS "EUR,USD,GBP,CHF,DKK,SEK,NOK,PLN,CZK,HUF,RON,BGN,JPY,AUD,CAD,NZD,INR"
+
+bool pj_currency_find(const char *heading, char code[PJ_CURRENCY_SIZE])
+{
+    char word[PJ_CURRENCY_SIZE], found[PJ_CURRENCY_SIZE] = "";
+
+    for (const char *c = heading; strnlen(c, 3) == 3; c++) {
+        pj_format(word, sizeof word, "%.3s", c);
+        if ((c > heading && isupper((unsigned char)c[-1])) || isalpha((unsigned char)c[3]) ||
+            !pj_list_has(OF_MARKETS, word))
+            continue;
+        if (found[0] && strcmp(found, word) != 0)
+            return false;
+        memcpy(found, word, sizeof word);
+    }
+    return pj_currency_parse(found, code);
+}
+
+bool pj_currency_has_dollar_sign(const char *code)
+{
+    return code[2] == 'D' || pj_list_has("ARS,BRL,CLP,COP,CUP,DOP,MXN,NIO,UYU", code);
+}
 
 bool pj_currency_parse(const char *text, char code[PJ_CURRENCY_SIZE])
 {

@@ -5,5 +5,12 @@
 
 #define PJ_CURRENCY_SIZE 4
 
+/* Finds one of the usual currencies of power markets in a heading such as "SpotPriceDKK". Returns
+ * false, and leaves `code` alone, unless there is exactly one. */
+bool pj_currency_find(const char *heading, char code[PJ_CURRENCY_SIZE]);
+
+/* Whether "$" can stand for it. */
+bool pj_currency_has_dollar_sign(const char *code);
+
 /* Whether ISO 4217 has the code, in whatever letter case. If so, `code` gets it in capitals. */
 bool pj_currency_parse(const char *text, char code[PJ_CURRENCY_SIZE]);

@@ -18,6 +18,13 @@ enum pj_ends {
  * of exact headings says so; any other that speaks of an end could mean either. */
 enum pj_ends pj_heading_ends(const char *heading);
 
-/* The zone that it names, as TZ would have it, or "". Returns false for one such as "CET" or "EST",
- * which some write all year round, and others only in winter. */
+/* Of several columns of times, that with the highest rank has the starts. A time of publication
+ * ranks lowest. */
+int pj_heading_rank_as_start(const char *heading);
+
+/* The zone that it names, as TZ would have it, or "". Returns false for one that is not plain, such
+ * as "CET" or "EST", which some write all year round, and others only in winter. */
 bool pj_heading_zone(const char *heading, char zone[PJ_ZONE_SIZE]);
+
+/* Whether a column has each row's zone. */
+bool pj_heading_is_of_zones(const char *heading);

@@ -11,18 +11,22 @@
 
 #define MAX_FILTERS 16
 #define LIST_SIZE (PJ_MESSAGE_SIZE / 2)
-#define NO_COLUMN SIZE_MAX
 
 struct selection {
     const struct pj_sheet *sheet;
     const struct pj_rates_options *options;
-    size_t unit_column, n_filters;
+    size_t unit_column, currency_column, n_filters;
     struct filter {
         size_t column;
         const char *value;
     } filters[MAX_FILTERS];
     struct pj_error stray; /* about a row without a time, if a row of data turns out to follow */
 };
+
+static const char *first_cell(const struct pj_sheet *sheet, size_t column)
+{
+    return column < sheet->first_row.count ? sheet->first_row.items[column] : "";
+}
 
 static bool is_wanted(const struct selection *selection, size_t column)
 {
@@ -36,27 +40,25 @@ static bool is_wanted(const struct selection *selection, size_t column)
 static int refuse_column(const struct selection *selection, size_t column, const char *list,
                          struct pj_error *error)
 {
-    const struct pj_strings *row = &selection->sheet->first_row;
-
     return PJ_FAIL(error, -EINVAL,
                    "its column \"%.70s\" has \"%.40s\", and no plain number. Mend that, or choose "
                    "one of %s with --%s-column",
-                   pj_sheet_heading(selection->sheet, column),
-                   column < row->count ? row->items[column] : "", list, selection->options->flag);
+                   pj_sheet_heading(selection->sheet, column), first_cell(selection->sheet, column),
+                   list, selection->options->flag);
 }
 
 /* The one that is named, or else the only one whose heading fits, or the only one with numbers. */
 static int choose_column(const struct selection *selection, size_t *out, struct pj_error *error)
 {
     const struct pj_sheet *sheet = selection->sheet;
-    size_t n_numeric = 0, n_wanted = 0, numeric = 0, unreadable = NO_COLUMN;
+    size_t n_numeric = 0, n_wanted = 0, numeric = 0, unreadable = PJ_NO_COLUMN;
     char list[LIST_SIZE] = "";
 
     for (size_t i = 0; i < sheet->n_columns; i++) {
         bool fits = i != sheet->time_column && is_wanted(selection, i);
 
         if (!sheet->has_numbers[i]) {
-            unreadable = fits ? i : unreadable;
+            unreadable = fits ? MIN(i, unreadable) : unreadable;
             continue;
         }
         pj_sheet_describe(sheet, i, list, sizeof list);
@@ -72,9 +74,12 @@ static int choose_column(const struct selection *selection, size_t *out, struct 
                        "it has numbers in column %zu, which has no heading. If a comma is the "
                        "decimal mark, quote the numbers",
                        numeric + 1);
-    if (n_wanted == 1)
+
+    /* Publishers put the main figure first, so a later one must not silently stand in for it. */
+    if (n_wanted == 1 && (*out < unreadable || selection->options->column ||
+                          !pj_is_no_value(first_cell(sheet, unreadable))))
         return 0;
-    if (n_wanted == 0 && unreadable != NO_COLUMN)
+    if (n_wanted <= 1 && unreadable != PJ_NO_COLUMN)
         return refuse_column(selection, unreadable, list, error);
 
     *out = numeric;
@@ -127,14 +132,13 @@ static bool is_selected(const struct selection *selection, const struct pj_row *
 
 static int refuse_filters(const struct selection *selection, struct pj_error *error)
 {
-    const struct pj_strings *row = &selection->sheet->first_row;
     char list[LIST_SIZE] = "";
 
     for (size_t i = 0; i < selection->n_filters; i++) {
         size_t column = selection->filters[i].column;
 
         pj_append(list, sizeof list, " and ", "\"%.60s\" in column %zu",
-                  column < row->count ? row->items[column] : "", column + 1);
+                  first_cell(selection->sheet, column), column + 1);
     }
     return PJ_FAIL(error, -EINVAL, "no row fits --%s-where. One row, for example, has %s",
                    selection->options->flag, list);
@@ -149,23 +153,35 @@ static size_t find_unit_column(const struct selection *selection)
         if (pj_unit_find(row->items[i], selection->options->is_price, &unit) != PJ_NO_UNIT)
             return i;
     }
-    return NO_COLUMN;
+    return PJ_NO_COLUMN;
 }
 
-static int check_unit(struct pj_quotes *quotes, const struct selection *selection,
+static size_t find_currency_column(const struct selection *selection)
+{
+    const struct pj_strings *headings = &selection->sheet->headings;
+
+    for (size_t i = 0; selection->options->is_price && i < headings->count; i++) {
+        if (strcasecmp(headings->items[i], "currency") == 0)
+            return i;
+    }
+    return PJ_NO_COLUMN;
+}
+
+/* A unit or a currency must be the same in all rows. `fact` gets the first row's. */
+static int check_fact(char fact[PJ_FACT_SIZE], size_t column, const struct selection *selection,
                       const struct pj_row *row, struct pj_error *error)
 {
-    const char *cell = pj_row_cell(row, selection->unit_column);
+    const char *cell = pj_row_cell(row, column);
 
-    if (!quotes->unit_cell[0] && selection->unit_column != NO_COLUMN)
-        pj_format(quotes->unit_cell, sizeof quotes->unit_cell, "%s", cell);
-    if (!*cell || strncasecmp(cell, quotes->unit_cell, sizeof quotes->unit_cell - 1) == 0)
+    if (*cell && !*fact)
+        pj_format(fact, PJ_FACT_SIZE, "%s", cell);
+    if (!*cell || strncasecmp(cell, fact, PJ_FACT_SIZE - 1) == 0)
         return 0;
     return PJ_FAIL(
         error, -EINVAL,
-        "line %zu has the unit \"%.60s\", and those before it have \"%.60s\". Choose one "
-        "with --%s-where %zu=UNIT",
-        row->line, cell, quotes->unit_cell, selection->options->flag, selection->unit_column + 1);
+        "line %zu is in \"%.60s\", and those before it are in \"%.60s\". Choose one with "
+        "a flag such as --%s-where '%zu=%.60s'",
+        row->line, cell, fact, selection->options->flag, column + 1, cell);
 }
 
 /* A row with no time is a note, or the headings again, unless it looks like data. */
@@ -188,17 +204,39 @@ static void note_stray(struct selection *selection, const struct pj_row *row, si
                      row->line, value);
 }
 
-static int add_quote(struct pj_quotes *quotes, size_t line, const char *time, const char *value)
+/* "7", "H07" or "07 - 08". */
+static int read_number(const char *cell)
 {
-    size_t size = strlen(time) + 1 + strlen(value) + 1;
+    cell += *cell == 'H' || *cell == 'h';
 
+    size_t length = strspn(cell, PJ_DIGITS);
+    if (length == 0 || length > 4 || !strchr(" -", cell[length]))
+        return -1;
+    return (int)strtol(cell, NULL, 10);
+}
+
+static int add_quote(struct pj_quotes *quotes, const struct pj_sheet *sheet,
+                     const struct pj_row *row, const char *time)
+{
+    const char *value = pj_row_cell(row, quotes->column);
+    struct pj_quote quote = {.line = row->line, .text = quotes->texts_size, .number = -1};
+    char end[PJ_TIME_TEXT_SIZE] = "";
+
+    if (sheet->end_column != PJ_NO_COLUMN)
+        pj_time_text(row, sheet->end_column, end);
+    if (sheet->time_column + 1 != quotes->column)
+        quote.number = read_number(pj_row_cell(row, sheet->time_column + 1));
+
+    size_t size = strlen(time) + 1 + strlen(value) + 1 + strlen(end) + 1;
     if (PJ_RESERVE(quotes->items, quotes->capacity, quotes->count + 1) < 0 ||
         PJ_RESERVE(quotes->texts, quotes->texts_capacity, quotes->texts_size + size) < 0)
         return -ENOMEM;
 
-    stpcpy(stpcpy(quotes->texts + quotes->texts_size, time) + 1, value);
-    quotes->items[quotes->count++] = (struct pj_quote){.line = line, .text = quotes->texts_size};
+    char *next = stpcpy(quotes->texts + quotes->texts_size, time) + 1;
+    next = stpcpy(next, value) + 1;
+    stpcpy(next, end);
     quotes->texts_size += size;
+    quotes->items[quotes->count++] = quote;
     return 0;
 }
 
@@ -218,9 +256,11 @@ static int take_row(struct pj_quotes *quotes, struct selection *selection, const
     }
     if (selection->stray.text[0])
         return PJ_FAIL(error, -EINVAL, "%s", selection->stray.text);
-    if (add_quote(quotes, row->line, time, pj_row_cell(row, quotes->column)) < 0)
+    if (add_quote(quotes, selection->sheet, row, time) < 0)
         return PJ_NO_MEMORY(error);
-    return check_unit(quotes, selection, row, error);
+    return check_fact(quotes->unit_cell, selection->unit_column, selection, row, error)
+               ?: check_fact(quotes->currency_cell, selection->currency_column, selection, row,
+                             error);
 }
 
 int pj_quotes_read(struct pj_quotes *quotes, const struct pj_sheet *sheet,
@@ -235,6 +275,7 @@ int pj_quotes_read(struct pj_quotes *quotes, const struct pj_sheet *sheet,
         err = add_filter(&selection, options->filters->items[i], error);
 
     selection.unit_column = find_unit_column(&selection);
+    selection.currency_column = find_currency_column(&selection);
     while (err == 0 && (err = pj_sheet_next(sheet, csv, &row, error)) > 0)
         err = take_row(quotes, &selection, row, error);
     if (err == 0 && quotes->count == 0)
@@ -256,6 +297,11 @@ const char *pj_quote_time(const struct pj_quotes *quotes, size_t index)
 const char *pj_quote_value(const struct pj_quotes *quotes, size_t index)
 {
     return strchr(pj_quote_time(quotes, index), '\0') + 1;
+}
+
+const char *pj_quote_end(const struct pj_quotes *quotes, size_t index)
+{
+    return strchr(pj_quote_value(quotes, index), '\0') + 1;
 }
 
 static const struct pj_row *find_line(const struct pj_sheet *sheet, struct pj_csv *csv, size_t line)

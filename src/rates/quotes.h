@@ -5,11 +5,15 @@
 #include "rates/rates.h"
 #include "rates/sheet.h"
 
+#define PJ_FACT_SIZE 100
+
 struct pj_quote {
     size_t line;
-    size_t text;           /* where its time and then its value are among the texts */
+    size_t text;           /* where its time, its value and its end are among the texts */
+    int number;            /* the whole number in the cell after its date, such as an hour; or -1 */
     double value;          /* set by values.c; NaN if it has none */
     int64_t naive_s, at_s; /* set by times.c */
+    int64_t until_s;       /* when it stops holding, if that is known; else 0 */
 };
 
 /* All zeros is empty. */
@@ -19,7 +23,7 @@ struct pj_quotes {
     char *texts;
     size_t texts_size, texts_capacity;
     size_t column;
-    char unit_cell[100]; /* empty unless a column has the unit */
+    char unit_cell[PJ_FACT_SIZE], currency_cell[PJ_FACT_SIZE]; /* empty unless a column has it */
 };
 
 /* There is at least one if it returns 0. Otherwise it returns -errno with a text. */
@@ -29,6 +33,7 @@ void pj_quotes_clear(struct pj_quotes *quotes);
 
 const char *pj_quote_time(const struct pj_quotes *quotes, size_t index);
 const char *pj_quote_value(const struct pj_quotes *quotes, size_t index);
+const char *pj_quote_end(const struct pj_quotes *quotes, size_t index); /* from the end column */
 
 /* Finds a column of names in which two lines differ, and gives "COLUMN=VALUE" for the first line.
  * Returns false if there is none. */

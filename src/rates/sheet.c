@@ -2,6 +2,7 @@
 #include "rates/sheet.h"
 
 #include "base/text.h"
+#include "rates/heading.h"
 #include "rates/number.h"
 
 #include <fnmatch.h>
@@ -68,20 +69,37 @@ static size_t find_column(const struct pj_row *row, bool (*has)(const struct pj_
     return column;
 }
 
-/* The first column of times, unless a later one has the same time with its offset. */
-static size_t choose_time_column(const struct pj_row *row)
+/* The column of times whose heading fits best, unless a later one has the same time with its
+ * offset. */
+static size_t choose_time_column(const struct pj_sheet *sheet, const struct pj_row *row)
 {
-    size_t first = find_column(row, has_stamp);
+    size_t best = find_column(row, has_stamp);
     struct pj_stamp plain, other;
 
-    if (!read_stamp(row, first, false, &plain) || plain.has_zone)
-        return first;
-    for (size_t i = first + 1; i < row->count; i++) {
+    for (size_t i = best + 1; i < row->count; i++) {
+        if (has_stamp(row, i) && pj_heading_rank_as_start(pj_sheet_heading(sheet, i)) >
+                                     pj_heading_rank_as_start(pj_sheet_heading(sheet, best)))
+            best = i;
+    }
+
+    if (!read_stamp(row, best, false, &plain) || plain.has_zone)
+        return best;
+    for (size_t i = best + 1; i < row->count; i++) {
         if (read_stamp(row, i, false, &other) && other.has_zone && other.naive_s == plain.naive_s &&
             other.offset_s != 0)
             return i;
     }
-    return first;
+    return best;
+}
+
+/* The column after the starts that has their ends, if there is one. */
+static size_t find_end_column(const struct pj_sheet *sheet)
+{
+    for (size_t i = sheet->time_column + 1 + sheet->is_time_split; i < sheet->headings.count; i++) {
+        if (pj_heading_ends(pj_sheet_heading(sheet, i)) != PJ_STARTS)
+            return i;
+    }
+    return PJ_NO_COLUMN;
 }
 
 static int add_cells(struct pj_strings *strings, const struct pj_row *row)
@@ -151,6 +169,10 @@ static const char *diagnose(const struct pj_row *row)
         if (has_cells(row, i, hours) && row->count > 20)
             return "the hours run across the columns. Transpose it, so that each row has a time "
                    "and a value";
+        if (fnmatch("*[0-9]:[0-9][0-9] [A-Z][A-Z]+([A-Z])", row->cells[i], FNM_EXTMATCH) == 0 &&
+            !has_stamp(row, i))
+            return "the times end in a zone's letters, which mean different things in different "
+                   "places. Remove them, and give the zone with a flag such as --price-zone";
         if (fnmatch("4[0-9][0-9][0-9][0-9][.,]+([0-9])", row->cells[i], FNM_EXTMATCH) == 0)
             return "the times look like a spreadsheet's own numbers. Please format them as dates "
                    "before you save";
@@ -186,8 +208,9 @@ static int find_table(struct pj_sheet *sheet, const char **cause, struct pj_erro
             streak = (struct streak){row->line, time_column, row->count};
         if (has_time && find_column(row, has_number) < row->count) {
             sheet->first_line = streak.first_line;
-            sheet->time_column = choose_time_column(row);
+            sheet->time_column = choose_time_column(sheet, row);
             sheet->is_time_split = pj_time_text(row, sheet->time_column, text);
+            sheet->end_column = find_end_column(sheet);
             return add_cells(&sheet->first_row, row) < 0 ? PJ_NO_MEMORY(error) : 1;
         }
         *cause = *cause ?: diagnose(row);

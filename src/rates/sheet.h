@@ -5,11 +5,14 @@
 #include "base/array.h"
 #include "rates/stamp.h"
 
+#define PJ_NO_COLUMN SIZE_MAX
+
 struct pj_sheet {
     const char *text;
     char delimiter;
     size_t first_line; /* of the table's rows */
     size_t time_column, n_columns;
+    size_t end_column;           /* has when each row stops holding; or PJ_NO_COLUMN */
     bool is_time_split;          /* the time of day is in the column after the date */
     struct pj_strings headings;  /* may be empty */
     struct pj_strings titles;    /* the other cells above the table */

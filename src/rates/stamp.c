@@ -29,26 +29,39 @@ bool pj_time_text(const struct pj_row *row, size_t column, char text[PJ_TIME_TEX
     return is_split;
 }
 
+/* In seconds, or in milliseconds. */
 static bool parse_unix_time(const char *text, struct pj_stamp *out)
 {
+    size_t length = strlen(text);
     uint64_t seconds;
 
-    if (strlen(text) != 10 || strspn(text, PJ_DIGITS) != 10 || *text >= '5' ||
+    if ((length != 10 && length != 13) || strspn(text, PJ_DIGITS) != length || *text >= '5' ||
         pj_parse_u64(text, &seconds) < 0)
         return false;
+    if (length == 13)
+        seconds /= 1000;
     *out = (struct pj_stamp){.naive_s = (int64_t)seconds, .has_zone = true, .has_time = true};
     return true;
 }
 
-static void cut_off_end(char *text, bool is_range)
+static char *find_dash(const char *text, bool is_range)
 {
-    char *end = strstr(text, " - ") ?: strstr(text, "\u2013");
-    char *colon = strchr(text, ':');
+    char *dash = strstr(text, " - ") ?: strstr(text, "\u2013");
+    const char *colon = strchr(text, ':');
 
-    if (!end && is_range && colon)
-        end = strchr(colon, '-');
-    if (end)
-        *end = '\0';
+    if (!dash && is_range && colon)
+        dash = strchr(colon, '-');
+    return dash;
+}
+
+const char *pj_time_text_end(const char *text, bool is_range)
+{
+    const char *dash = find_dash(text, is_range);
+
+    if (!dash)
+        return NULL;
+    dash = pj_skip_prefix(dash, "\u2013") ?: dash;
+    return dash + strspn(dash, " -");
 }
 
 bool pj_time_text_parse(const char *text, const char *date_format, bool is_range,
@@ -60,7 +73,10 @@ bool pj_time_text_parse(const char *text, const char *date_format, bool is_range
         return parse_unix_time(text, out);
 
     pj_format(copy, sizeof copy, "%s", text);
-    cut_off_end(copy, is_range);
+
+    char *dash = find_dash(copy, is_range);
+    if (dash)
+        *dash = '\0';
 
     /* ENTSO-E marks the times next to a change of the clocks. */
     char *start = pj_trim(copy);

@@ -23,5 +23,8 @@ bool pj_time_text(const struct pj_row *row, size_t column, char text[PJ_TIME_TEX
 bool pj_time_text_parse(const char *text, const char *date_format, bool is_range,
                         struct pj_stamp *out);
 
-/* The same, in whichever format fits. */
+/* The end of a range, or NULL if the text is none. */
+const char *pj_time_text_end(const char *text, bool is_range);
+
+/* As pj_time_text_parse(), in whichever format fits. */
 bool pj_time_text_guess(const char *text, bool is_range, struct pj_stamp *out);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 /* `index` is of the second of two quotes that give one time different values. */
 static int refuse_clash(const struct pj_rates *rates, const struct pj_quotes *quotes,
@@ -35,23 +36,24 @@ static int refuse_clash(const struct pj_rates *rates, const struct pj_quotes *qu
         pj_format(remedy, sizeof remedy, "Choose one region's rows with --%s-where COLUMN=VALUE",
                   flag);
     else
-        pj_format(remedy, sizeof remedy,
-                  "Delete the one that is wrong. If the clocks change then, give --%s-zone, or "
-                  "--%s-step if the rows are numbered through the day",
-                  flag, flag);
+        pj_format(
+            remedy, sizeof remedy,
+            "If the clocks change then, give --%s-zone, or --%s-step if the rows are numbered "
+            "through the day. Otherwise delete the one that is wrong",
+            flag, flag);
 
     return PJ_FAIL(error, -EINVAL, "lines %zu and %zu give two values for one time. %s", first_line,
                    second->line, remedy);
 }
 
-/* Makes a step for each time, which begins at that time. */
+/* Makes a step for each time, which begins at that time. Its end is 0 unless it is known. */
 static int list_times(struct pj_rates *rates, const struct pj_quotes *quotes,
                       const struct pj_sheet *sheet, const struct pj_timing *timing,
                       struct pj_error *error)
 {
     for (size_t i = 0; i < quotes->count; i++) {
         const struct pj_quote *quote = &quotes->items[i];
-        struct pj_rate step = {quote->at_s, quote->at_s, quote->value, quote->line};
+        struct pj_rate step = {quote->at_s, quote->until_s, quote->value, quote->line};
         struct pj_rate *before = rates->count > 0 ? &rates->steps[rates->count - 1] : NULL;
 
         if (!before || before->from_s != step.from_s)
@@ -60,6 +62,8 @@ static int list_times(struct pj_rates *rates, const struct pj_quotes *quotes,
             *before = step;
         else if (!isnan(step.value) && step.value != before->value)
             return refuse_clash(rates, quotes, sheet, timing, i, error);
+        else
+            before->until_s = MAX(before->until_s, step.until_s);
     }
     return 0;
 }
@@ -99,13 +103,11 @@ static void find_spacing(const struct pj_rates *rates, struct spacing *spacing)
 
 /* Where rows are evenly spaced, a long step means that some are missing. Several long steps in a
  * row are a coarser part of the file, as when a market has gone from hours to quarters. */
-static int64_t length_of(const struct spacing *spacing, size_t index, const struct pj_rates *rates)
+static int64_t length_of(const struct spacing *spacing, size_t index)
 {
     const int64_t *lengths_s = spacing->lengths_s;
     int64_t length_s = lengths_s[index];
 
-    if (rates->options.step_minutes > 0)
-        return spacing->usual_s;
     if (!spacing->is_even || 2 * length_s < 3 * spacing->usual_s)
         return length_s;
 
@@ -124,8 +126,8 @@ static int set_lengths(struct pj_rates *rates, const struct pj_timing *timing,
     struct spacing spacing = {.count = rates->count - 1};
 
     if (spacing.count == 0) {
-        steps->until_s = timing->are_ends ? steps->from_s : timing->until_s;
-        steps->from_s = timing->are_ends ? INT64_MIN : steps->from_s;
+        if (timing->are_ends)
+            *steps = (struct pj_rate){INT64_MIN, steps->from_s, steps->value, steps->line};
         return 0;
     }
 
@@ -135,19 +137,16 @@ static int set_lengths(struct pj_rates *rates, const struct pj_timing *timing,
 
     spacing.lengths_s = lengths_s;
     find_spacing(rates, &spacing);
-    if (rates->options.step_minutes > 0)
-        spacing.usual_s = rates->options.step_minutes * INT64_C(60);
 
-    for (size_t i = 0; i < spacing.count; i++) {
-        if (timing->are_ends)
-            steps[i + 1].from_s -= length_of(&spacing, i, rates);
-        else
-            steps[i].until_s += length_of(&spacing, i, rates);
+    for (size_t i = 0; timing->are_ends && i < rates->count; i++) {
+        steps[i].until_s = steps[i].from_s;
+        steps[i].from_s -= length_of(&spacing, i > 0 ? i - 1 : 0);
     }
-    if (timing->are_ends)
-        steps[0].from_s -= length_of(&spacing, 0, rates);
-    else
-        steps[spacing.count].until_s = timing->until_s;
+    for (size_t i = 0; !timing->are_ends && i < spacing.count; i++) {
+        if (steps[i].until_s == 0)
+            steps[i].until_s = steps[i].from_s + length_of(&spacing, i);
+        steps[i].until_s = MIN(steps[i].until_s, steps[i + 1].from_s);
+    }
     return 0;
 }
 

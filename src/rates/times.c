@@ -3,9 +3,10 @@
 
 #include "base/index.h"
 #include "base/text.h"
+#include "rates/ends.h"
 #include "rates/heading.h"
+#include "rates/numbered.h"
 
-#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -16,15 +17,14 @@ struct reading {
     struct pj_quotes *quotes;
     const struct pj_rates_options *options;
     struct pj_timing *timing;
-    const char *date_format;
-    bool has_ranges; /* "10:00-11:00" is from and to, and not a time with its offset */
+    const struct pj_sheet *sheet;
     char heading[200];
 };
 
 static bool read_stamp(const struct reading *reading, size_t index, struct pj_stamp *stamp)
 {
-    return pj_time_text_parse(pj_quote_time(reading->quotes, index), reading->date_format,
-                              reading->has_ranges, stamp);
+    return pj_time_text_parse(pj_quote_time(reading->quotes, index), reading->timing->date_format,
+                              reading->timing->has_ranges, stamp);
 }
 
 /* What follows the dash changes in every row of ranges. An offset changes twice a year. */
@@ -50,9 +50,10 @@ static size_t try_format(struct reading *reading, const char *format, size_t *fi
 
     *first_changed = quotes->count;
     for (size_t i = 0; i < quotes->count; i++) {
-        if (!pj_time_text_parse(pj_quote_time(quotes, i), format, reading->has_ranges, &stamp))
+        if (!pj_time_text_parse(pj_quote_time(quotes, i), format, reading->timing->has_ranges,
+                                &stamp))
             return i;
-        if (!reading->date_format)
+        if (!reading->timing->date_format)
             quotes->items[i].naive_s = stamp.naive_s;
         if (quotes->items[i].naive_s != stamp.naive_s)
             *first_changed = MIN(*first_changed, i);
@@ -80,9 +81,9 @@ static int choose_date_format(struct reading *reading, struct pj_error *error)
                            "line %zu has \"%.60s\", where the day or the month may come first. "
                            "Give --date-order dmy or mdy",
                            quotes->items[changed].line, pj_quote_time(quotes, changed));
-        reading->date_format = date->format;
+        reading->timing->date_format = date->format;
     }
-    if (reading->date_format)
+    if (reading->timing->date_format)
         return 0;
     return PJ_FAIL(error, -EINVAL,
                    "line %zu has \"%.60s\", which does not fit the other dates or --date-order",
@@ -106,11 +107,42 @@ static bool looks_like_ends(const struct pj_quotes *quotes)
            first_s % DAY_S == second_s - first_s;
 }
 
+static bool are_ends_of_months(const struct pj_quotes *quotes)
+{
+    struct tm next_day;
+
+    for (size_t i = 0; i < quotes->count; i++) {
+        gmtime_r(&(time_t){(time_t)(quotes->items[i].naive_s + DAY_S)}, &next_day);
+        if (next_day.tm_mday != 1)
+            return false;
+    }
+    return llabs(quotes->items[0].naive_s - quotes->items[quotes->count - 1].naive_s) > DAY_S;
+}
+
+/* Why times that nothing calls ends might still be, or NULL. A row that gives its end has a start.
+ */
+static const char *find_doubt(const struct reading *reading)
+{
+    const struct pj_strings *titles = &reading->sheet->titles;
+
+    if (reading->timing->has_ranges || reading->timing->has_end_column)
+        return NULL;
+    for (size_t i = 0; i < titles->count; i++) {
+        if (strcasestr(titles->items[i], " ending") || strcasestr(titles->items[i], "-ending"))
+            return "a title says so";
+    }
+    if (looks_like_ends(reading->quotes))
+        return "they begin just after midnight and stop at midnight";
+    if (are_ends_of_months(reading->quotes))
+        return "each is the last day of a month";
+    return NULL;
+}
+
 static int choose_ends(struct reading *reading, const char *name, const struct pj_log *log,
                        struct pj_error *error)
 {
     const struct pj_rates_options *options = reading->options;
-    enum pj_ends ends = reading->has_ranges ? PJ_STARTS : pj_heading_ends(reading->heading);
+    enum pj_ends ends = reading->timing->has_ranges ? PJ_STARTS : pj_heading_ends(reading->heading);
     const char *doubt = NULL;
 
     reading->timing->are_ends = options->has_ends || (ends == PJ_ENDS && !options->has_starts);
@@ -122,8 +154,8 @@ static int choose_ends(struct reading *reading, const char *name, const struct p
                name, reading->heading);
     else if (ends == PJ_STARTS_OR_ENDS)
         doubt = "their heading speaks of an end";
-    else if (!reading->has_ranges && looks_like_ends(reading->quotes))
-        doubt = "they begin just after midnight and stop at midnight";
+    else
+        doubt = find_doubt(reading);
 
     if (!doubt)
         return 0;
@@ -133,142 +165,50 @@ static int choose_ends(struct reading *reading, const char *name, const struct p
                    reading->heading, doubt, options->flag, options->flag);
 }
 
-static void put_oldest_first(struct pj_quotes *quotes)
+/* The sign says whether most rows follow the one before them in time, or precede it. */
+static int find_direction(const struct pj_quotes *quotes)
 {
-    struct pj_quote *first = quotes->items, *last = first + quotes->count - 1;
+    int64_t sum = 0;
 
-    if (first->naive_s <= last->naive_s)
-        return;
-    for (; first < last; first++, last--) {
-        struct pj_quote swapped = *first;
-
-        *first = *last;
-        *last = swapped;
-    }
+    for (size_t i = 1; i < quotes->count; i++)
+        sum += PJ_COMPARE(quotes->items[i].naive_s, quotes->items[i - 1].naive_s);
+    return sum < 0 ? -1 : 1;
 }
 
-static int compare_quotes(const void *a, const void *b)
+static int by_naive_time(const void *a, const void *b, void *direction)
+{
+    const struct pj_quote *x = a, *y = b;
+
+    return PJ_COMPARE(x->naive_s, y->naive_s) ?: *(int *)direction * PJ_COMPARE(x->line, y->line);
+}
+
+static int by_time(const void *a, const void *b)
 {
     const struct pj_quote *x = a, *y = b;
 
     return PJ_COMPARE(x->at_s, y->at_s) ?: PJ_COMPARE(x->line, y->line);
 }
 
-/* The last row holds for as long as the one before it: so many months, days or seconds. */
-static int64_t find_end(const struct reading *reading)
-{
-    const struct pj_quotes *quotes = reading->quotes;
-    const struct pj_quote *last = &quotes->items[quotes->count - 1], *before = last;
-    struct tm from, to;
-    struct pj_stamp stamp;
-
-    while (before > quotes->items && before->at_s == last->at_s)
-        before--;
-    if (before->at_s == last->at_s)
-        return INT64_MAX;
-    if ((last->naive_s - before->naive_s) % DAY_S != 0 || last->naive_s == before->naive_s)
-        return 2 * last->at_s - before->at_s;
-
-    gmtime_r(&(time_t){(time_t)before->naive_s}, &from);
-    gmtime_r(&(time_t){(time_t)last->naive_s}, &to);
-    read_stamp(reading, quotes->count - 1, &stamp);
-    if (from.tm_mday == to.tm_mday) {
-        to.tm_mon += 12 * (to.tm_year - from.tm_year) + to.tm_mon - from.tm_mon;
-        stamp.naive_s = timegm(&to);
-    } else {
-        stamp.naive_s += last->naive_s - before->naive_s;
-    }
-    return pj_stamp_resolve(&stamp, INT64_MIN);
-}
-
-/* Rows are taken from the oldest on, so that an hour that the clocks repeat is told by its place.
- */
+/* Of two rows with a time that the clocks repeat, the one that comes first in the file's own
+ * direction is the earlier. */
 static void resolve_stamps(struct reading *reading)
 {
     struct pj_quotes *quotes = reading->quotes;
-    int64_t before_s = INT64_MIN;
+    int direction = find_direction(quotes);
+    bool is_repeat = false;
     struct pj_stamp stamp;
 
-    put_oldest_first(quotes);
+    qsort_r(quotes->items, quotes->count, sizeof *quotes->items, by_naive_time, &direction);
     for (size_t i = 0; i < quotes->count; i++) {
+        struct pj_quote *quote = &quotes->items[i];
+
+        is_repeat = i > 0 && quote->naive_s == quote[-1].naive_s && !is_repeat;
         read_stamp(reading, i, &stamp);
-        before_s = pj_stamp_resolve(&stamp, before_s);
-        quotes->items[i].at_s = before_s;
+        quote->at_s = pj_stamp_resolve(&stamp, is_repeat ? quote[-1].at_s : INT64_MIN);
     }
-    qsort(quotes->items, quotes->count, sizeof *quotes->items, compare_quotes);
-    reading->timing->until_s = find_end(reading);
-}
-
-/* The midnight with which a quote's date begins. An end at midnight is of the day before. */
-static int64_t date_of(const struct reading *reading, size_t index)
-{
-    int64_t naive_s = reading->quotes->items[index].naive_s;
-
-    if (naive_s % DAY_S == 0 && reading->timing->has_time_of_day &&
-        (reading->timing->are_ends || strstr(pj_quote_time(reading->quotes, index), "24:00")))
-        return naive_s - DAY_S;
-    return naive_s - naive_s % DAY_S;
-}
-
-/* Gives the quotes from `first` up to `end` their times. Some files keep an empty row for the hour
- * that the clocks skip; that row shares the next one's time, and so drops out. */
-static int fill_day(struct reading *reading, size_t first, size_t end, struct pj_error *error)
-{
-    struct pj_quote *items = reading->quotes->items;
-    struct pj_stamp midnight = {.naive_s = date_of(reading, first)};
-    struct pj_stamp next_midnight = {.naive_s = midnight.naive_s + DAY_S};
-    int64_t step_s = reading->options->step_minutes * INT64_C(60);
-    int64_t at_s = pj_stamp_resolve(&midnight, INT64_MIN);
-    int64_t day_s = pj_stamp_resolve(&next_midnight, INT64_MIN) - at_s;
-    int64_t n_rows = (int64_t)(end - first), n_empty = 0;
-
-    for (size_t i = first; i < end; i++)
-        n_empty += isnan(items[i].value);
-
-    bool skips_empty = day_s < DAY_S && (n_rows - n_empty) * step_s == day_s;
-    if (n_rows * step_s != day_s && !skips_empty)
-        return PJ_FAIL(error, -EINVAL,
-                       "the date \"%.40s\" in line %zu has %lld rows, but %g of %d minutes fill "
-                       "that day. Check --%s-step and --%s-zone, keep one region with --%s-where, "
-                       "or complete the day",
-                       pj_quote_time(reading->quotes, first), items[first].line, (long long)n_rows,
-                       (double)day_s / (double)step_s, reading->options->step_minutes,
-                       reading->options->flag, reading->options->flag, reading->options->flag);
-
-    for (size_t i = first; i < end; i++) {
-        items[i].at_s = at_s;
-        if (!skips_empty || !isnan(items[i].value))
-            at_s += step_s;
-    }
-    reading->timing->until_s = at_s;
-    return 0;
-}
-
-/* With no time of day, nothing shows in which order a file that runs backwards has a day's rows. */
-static int resolve_steps(struct reading *reading, struct pj_error *error)
-{
-    struct pj_quotes *quotes = reading->quotes;
-    size_t first = 0;
-
-    if (reading->timing->has_time_of_day)
-        put_oldest_first(quotes);
-    for (size_t i = 1; i < quotes->count; i++) {
-        if (quotes->items[i].naive_s < quotes->items[i - 1].naive_s - HOUR_S)
-            return PJ_FAIL(error, -EINVAL,
-                           "line %zu is earlier than the row before it, and --%s-step takes the "
-                           "rows in order. Sort them, oldest first",
-                           quotes->items[i].line, reading->options->flag);
-    }
-
-    for (size_t end = 1; end <= quotes->count; end++) {
-        if (end < quotes->count && date_of(reading, end) == date_of(reading, first))
-            continue;
-        if (fill_day(reading, first, end, error) < 0)
-            return -EINVAL;
-        first = end;
-    }
-    reading->timing->are_ends = false;
-    return 0;
+    qsort(quotes->items, quotes->count, sizeof *quotes->items, by_time);
+    if (!reading->timing->are_ends)
+        pj_ends_find(quotes, reading->timing);
 }
 
 static void set_zone(const char *zone)
@@ -292,7 +232,7 @@ static int resolve_in_zone(struct reading *reading, const char *zone, struct pj_
 
     set_zone(*zone ? zone : own_zone);
     if (reading->options->step_minutes > 0)
-        err = resolve_steps(reading, error);
+        err = pj_numbered_resolve(reading->quotes, reading->options, reading->timing, error);
     else
         resolve_stamps(reading);
     set_zone(own_zone);
@@ -313,34 +253,58 @@ static bool survey_stamps(struct reading *reading)
     return needs_zone;
 }
 
+/* Where the file speaks of a zone outside the heading of its times, or NULL. */
+static const char *find_zone_elsewhere(const struct pj_sheet *sheet)
+{
+    char zone[PJ_ZONE_SIZE];
+
+    for (size_t i = 0; i < sheet->titles.count; i++) {
+        if (!pj_heading_zone(sheet->titles.items[i], zone) || zone[0])
+            return sheet->titles.items[i];
+    }
+    for (size_t i = 0; i < sheet->headings.count; i++) {
+        if (pj_heading_is_of_zones(sheet->headings.items[i]))
+            return sheet->headings.items[i];
+    }
+    return NULL;
+}
+
+/* `zone` is left empty for local time. */
+static int choose_zone(struct reading *reading, const char *name, char zone[PJ_ZONE_SIZE],
+                       const struct pj_log *log, struct pj_error *error)
+{
+    const char *flag = reading->options->flag, *unclear = reading->heading;
+
+    if (pj_heading_zone(reading->heading, zone))
+        unclear = zone[0] ? NULL : find_zone_elsewhere(reading->sheet);
+    if (unclear)
+        return PJ_FAIL(error, -EINVAL,
+                       "\"%.100s\" does not make the zone of its times plain. Give --%s-zone, such "
+                       "as Europe/Berlin, or Etc/GMT-1 for UTC+1 with no summer time",
+                       unclear, flag);
+    if (!zone[0])
+        pj_log(log, PJ_WARNING,
+               "%s names no time zone, so its times are taken to be local. If they are not, give "
+               "--%s-zone",
+               name, flag);
+    return 0;
+}
+
 int pj_times_read(struct pj_quotes *quotes, const struct pj_sheet *sheet,
                   const struct pj_rates *rates, struct pj_timing *timing, const struct pj_log *log,
                   struct pj_error *error)
 {
-    const struct pj_rates_options *options = &rates->options;
-    struct reading reading = {quotes, options, timing, NULL, has_ranges(quotes), ""};
-    char named[PJ_ZONE_SIZE];
+    struct reading reading = {quotes, &rates->options, timing, sheet, ""};
+    char named[PJ_ZONE_SIZE] = "";
 
+    timing->has_ranges = has_ranges(quotes);
+    timing->has_end_column = sheet->end_column != PJ_NO_COLUMN;
     for (size_t i = 0; i < (sheet->is_time_split ? 2U : 1U); i++)
         pj_append(reading.heading, sizeof reading.heading, " ", "%s",
                   pj_sheet_heading(sheet, sheet->time_column + i));
 
     int err = choose_date_format(&reading, error) ?: choose_ends(&reading, rates->name, log, error);
-    if (err < 0)
-        return err;
-
-    bool is_clear = pj_heading_zone(reading.heading, named);
-    const char *zone = options->zone ?: named;
-    if (survey_stamps(&reading) && !*zone) {
-        if (!is_clear)
-            return PJ_FAIL(error, -EINVAL,
-                           "the zone in \"%s\" may or may not have summer time. Give --%s-zone, "
-                           "such as Europe/Berlin, or Etc/GMT-1 for UTC+1 all year",
-                           reading.heading, options->flag);
-        pj_log(log, PJ_WARNING,
-               "%s names no time zone, so its times are taken to be local. If they are not, give "
-               "--%s-zone",
-               rates->name, options->flag);
-    }
-    return resolve_in_zone(&reading, zone, error);
+    if (err == 0 && survey_stamps(&reading) && !rates->options.zone)
+        err = choose_zone(&reading, rates->name, named, log, error);
+    return err ?: resolve_in_zone(&reading, rates->options.zone ?: named, error);
 }

@@ -6,8 +6,9 @@
 
 /* What the times turned out to be. */
 struct pj_timing {
-    bool are_ends, has_time_of_day;
-    int64_t until_s; /* when the latest quote stops holding, unless they are ends */
+    const char *date_format;
+    bool has_ranges; /* "10:00-11:00" is from and to, and not a time with its offset */
+    bool has_end_column, has_time_of_day, are_ends;
 };
 
 /* Sets each quote's times, and puts the quotes in that order. It changes TZ meanwhile. Returns 0,

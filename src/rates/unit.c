@@ -19,6 +19,9 @@
 #define LIKE_DOLLARS                                                                               \
     "$,us$,\u20ac,\x80,\u00a3,\xa3,euro,euros,eur,usd,gbp,chf,aud,cad,nzd,price,preis,prix"
 
+#define OF_EUROS "\u20ac,\x80,euro,euros,eurocent,eurocents,c\u20ac,\u20acc,c\x80"
+#define OF_POUNDS "\u00a3,\xa3,p,pence"
+
 static const struct spelling {
     const char *words;
     double factor;
@@ -95,6 +98,10 @@ static bool read_unit(const struct word *energy, bool is_price, struct pj_rate_u
     double factor = look_up(is_price ? money : masses, amount->text);
 
     *unit = (struct pj_rate_unit){.is_like_dollars = pj_list_has(LIKE_DOLLARS, amount->text)};
+
+    /* On the markets, "GBp" is pence and "ZAc" cents. */
+    if (is_price && fnmatch("[A-Z][A-Z][a-z]", amount->typed, 0) == 0)
+        return false;
     if (is_price && pj_currency_parse(amount->text, unit->currency))
         factor = 1;
 
@@ -106,7 +113,18 @@ static bool read_unit(const struct word *energy, bool is_price, struct pj_rate_u
         return false;
 
     unit->factor = factor * look_up(energies, energy->text);
-    pj_format(unit->name, sizeof unit->name, "%s/%s", amount->typed, energy->typed);
+    if (is_price && pj_list_has(OF_EUROS, amount->text))
+        pj_currency_parse("EUR", unit->currency);
+    if (is_price && pj_list_has(OF_POUNDS, amount->text))
+        pj_currency_parse("GBP", unit->currency);
+
+    /* Messages are in ASCII. */
+    const char *name = amount->typed;
+    if (factor == 1 && unit->currency[0])
+        name = unit->currency;
+    else if (is_price && factor < 1 && *amount->text != 'p')
+        name = "cents";
+    pj_format(unit->name, sizeof unit->name, "%s/%s", name, energy->typed);
     return unit->factor > 0;
 }
 
@@ -135,6 +153,9 @@ bool pj_unit_is_hinted(const char *text, bool is_price)
     const char *hints = is_price ? HUNDREDTHS ",rp,snt,eurc,usc,mw"
                                  : "kg,kilograms,lb,lbs,pounds,t,ton,tons,tonne,tonnes,moer";
     struct words words;
+
+    if (!is_price && (strchr(text, '%') || strcasestr(text, "percent")))
+        return true;
 
     split(text, &words);
     for (size_t i = 3; i < words.count; i++) {

@@ -142,10 +142,31 @@ static int choose_unit(const struct pj_quotes *quotes, const struct pj_sheet *sh
                    units_of(options));
 }
 
-/* Publishers write these where they have no value. */
+/* Publishers write these where they have no value. Markets do reach -999.99. */
 static bool is_placeholder(double value)
 {
-    return value == -999 || fabs(value) == 9999 || fabs(value) == 99999 || fabs(value) == 999999;
+    static const double nines[] = {9999, 9999.9, 9999.99, 99999, 99999.9, 99999.99, 999999};
+
+    for (size_t i = 0; i < PJ_LENGTH(nines); i++) {
+        if (fabs(value) == nines[i])
+            return true;
+    }
+    return value == -999 || value == -999.9;
+}
+
+/* A flag gives the unit, but the file still says what the currency is. */
+static void find_currency(const struct pj_quotes *quotes, const struct pj_sheet *sheet,
+                          struct pj_rate_unit *unit)
+{
+    const char *heading = pj_sheet_heading(sheet, quotes->column);
+    struct pj_rate_unit named;
+
+    if (unit->currency[0] || pj_currency_parse(quotes->currency_cell, unit->currency))
+        return;
+    if (pj_unit_find(heading, true, &named) == PJ_KNOWN_UNIT)
+        memcpy(unit->currency, named.currency, sizeof unit->currency);
+    if (!unit->currency[0])
+        pj_currency_find(heading, unit->currency);
 }
 
 static int convert(struct pj_quotes *quotes, const struct pj_rates *rates, struct pj_error *error)
@@ -173,5 +194,7 @@ int pj_values_read(struct pj_quotes *quotes, const struct pj_sheet *sheet, struc
 
     if (err == 0)
         err = choose_unit(quotes, sheet, rates, error);
+    if (err == 0 && rates->options.is_price)
+        find_currency(quotes, sheet, &rates->unit);
     return err ?: convert(quotes, rates, error);
 }

@@ -61,6 +61,18 @@ def test_a_ledger_that_went_on_from_a_backup_and_its_last_copy_are_both_billed(l
     assert found["metered_joules"] == 15 and found["coverage_percent"] == 100 and not found["warnings"]
 
 
+def test_a_stale_copy_is_one_even_if_the_clock_was_then_set_back(ledger, tmp_path, by_host):
+    old = shutil.copy(ledger.period(MARCH, {"a": 1}, part=(600, 700)).path, tmp_path / "old.db")
+    assert by_host(old, ledger.period(MARCH, {"a": 2}, part=(100, 200)).path)["metered_joules"] == 3
+
+
+def test_ledgers_that_a_directory_hides_are_pointed_out(ledger, tmp_path, fleet):
+    export(ledger.period(MARCH, {"a": 1}).path, fleet)
+    (tmp_path / "2025.db.gz").touch()
+    warnings = bill(tmp_path)["warnings"]
+    assert [re.search(r"([^/]*) is not billed", text)[1] for text in warnings] == ["2025.db.gz", "fleet"]
+
+
 def test_a_host_that_was_renamed_is_billed_once_and_its_old_name_is_not_missed(ledger, tmp_path, by_host):
     old = shutil.copy(ledger.period(MARCH, {"a": 1}).path, tmp_path / "old.db")
     ledger.period(MARCH + 2 * HOUR, {"a": 2}).db.execute("UPDATE ledger SET host = 'renamed'")

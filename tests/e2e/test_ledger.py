@@ -267,14 +267,14 @@ def test_a_backup_that_is_restored_after_a_kill_is_whole_and_no_export_loses_any
 def test_the_manuals_backup_and_restore(start, path, tmp_path):
     def follow(script):
         script = script.replace("/var/lib/collectd/perfjoule.db", str(path)).replace("/srv/ledgers", str(tmp_path))
-        shell = f"systemctl() {{ :; }}; hostname() {{ echo test; }}; PATH={COMMAND.parent}:$PATH; {script}"
+        shell = f"systemctl() {{ :; }}; PATH={COMMAND.parent}:$PATH; {script}"
         subprocess.run(["bash", "-ec", shell], check=True)
 
     back_up, restore = re.findall(r"```sh\n(.*?)```", (SOURCE / "docs/ledger.md").read_text(), re.S)[:2]
     (first := start()).stop()
     follow(back_up)
     path.write_text("spoilt")
-    follow(restore)
+    follow(restore.replace("HOST-ID", "test-*"))
     (second := start()).stop()
     assert total_uj(path) == measured(first) + measured(second) and not second.complaints()
 

@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from harness import PRELOAD, SOURCE
@@ -128,6 +129,10 @@ SAME_PRICES = {
         "--price-where=3=buy",
     ],
     "headings again": ["time,EUR/kWh\n" + lines(ISO + "\ntime,EUR/kWh")],
+    "publication first": ["Published,Delivery start,price\n" + lines("2026-03-01T1{h}:00Z," + ISO)],
+    "spaced offset": ["time (UTC + 1),price\n" + lines("2026-03-02 0{h}:00,{v}", first=1)],
+    "place in a heading": ["time (Europe/Berlin),price\n" + lines("2026-03-02 0{h}:00,{v}", first=1)],
+    "milliseconds": ["".join(f"{at('2026-03-02') + n * HOUR}000,0.{n + 1}\n" for n in range(3))],
     "held": [lines(ISO, ("0.1", "0.2", "0.3")).replace("T00:00", "T00:30"), "--hold"],
 }
 
@@ -163,9 +168,20 @@ def test_prices_as_people_save_them(priced, name):
         (lines(ISO, (10, 20, 30)), "--price-unit"),
         ("time,EUR/kWh\n" + lines(ISO, (100, 200, 300)), "too high"),
         ("time,Price (cents)\n" + lines(ISO, (1, 1, 1)), "--price-unit"),
-        ("time,price,unit\n" + lines(ISO + ",EUR/MWh") + "2026-03-02T03:00Z,1,ct/kWh\n", "--price-where 3="),
+        ("time,price,unit\n" + lines(ISO + ",EUR/MWh") + "2026-03-02T03:00Z,1,ct/kWh\n", "--price-where '3=ct/kWh'"),
         ("time,EUR/kWh\n" + lines(ISO) + "time,EUR/MWh\n" + lines(ISO, first=3), "another table"),
         ("Time (end of interval),price\n" + lines(ISO), "--no-price-ends"),
+        ("Times are hour ending\ntime,price\n" + lines(ISO), "--no-price-ends"),
+        ("month,price\n2026-02-28,0.1\n2026-03-31,0.2\n", "--no-price-ends"),
+        ("time (UTC+1/UTC+2),price\n" + lines("2026-03-02 0{h}:00,{v}"), "--price-zone"),
+        ("All times are UTC+10\ntime,price\n" + lines("2026-03-02 0{h}:00,{v}"), "--price-zone"),
+        ("time,Time zone,price\n" + lines("2026-03-02 0{h}:00,EST,{v}"), "--price-zone"),
+        (lines("2026-03-02 0{h}:00 CET,{v}"), "a zone's letters"),
+        ("time,Day-ahead price,Intraday price\n" + lines("2026-03-02T0{h}:00Z,,{v}"), "--price-column"),
+        ("time,price,Currency\n" + lines(ISO + ",BGN") + "2026-03-02T03:00Z,1,EUR\n", "3=EUR"),
+        ("from,to,price\n2025-01-01,2026-01-01,0.1\n2026-01-01,2026-03-02,0.2\n", "it ends earlier"),
+        ("from,to,price\n2026-03-01 08:00,20:00,0.1\n2026-03-02 08:00,20:00,0.2\n", "lacks rows after line 2"),
+        ("2026-01-15 00:00 - 2026-01-15 01:00,0.1\n", "it ends earlier"),
         ("", "a time and a number"),
         (b"PK\3\4\0\0", "not text"),
     ],
@@ -214,7 +230,37 @@ def test_the_head_shows_the_means_and_the_units_that_were_read(priced, tmp_path,
     ]
     assert all(line.startswith(start) for line, start in zip(run(*flags).stdout.splitlines()[1:], head))
     assert all(start in run("--csv", *flags).stderr for start in head)
-    assert "is in EUR, and --currency is USD" in run("--currency=usd", *flags).stderr
+
+
+@pytest.mark.parametrize(
+    "heading, named", [("EUR/MWh", "EUR"), ("\u00a3/MWh", "GBP"), ("SpotPriceDKK", "DKK"), ("price,Currency", "PLN")]
+)
+def test_prices_are_not_billed_in_another_currency_than_the_files(priced, heading, named):
+    text = f"time,{heading}\n" + lines(ISO + ",PLN" * ("," in heading))
+    assert f"is in {named}, and --currency is USD" in priced(text, "--currency=usd", "--price-unit=MWh").stderr
+    assert json.loads(priced(text, "--price-unit=MWh").stdout)["currency"] == named
+
+
+@pytest.mark.parametrize("end", ["2026-03-02", "2027-01-01", ""])
+def test_a_tariff_holds_until_its_own_end(priced, end):
+    """Its first row ends on the day before the second begins, so an end includes its day."""
+    result = priced(f"valid from,valid to,price\n2026-01-01,2026-01-01,9\n2026-01-02,{end},0.1\n", "--price-unit=kWh")
+    assert json.loads(result.stdout)["metered_cost"] == pytest.approx(11.1)
+
+
+@pytest.mark.parametrize("order", ["as they come", "newest first", "by local time", "newest day first"])
+def test_the_repeated_hour_is_told_apart_in_any_order_of_rows(ledger, tmp_path, order):
+    start = at("2026-10-24", BERLIN)
+    times = [datetime.fromtimestamp(start + 900 * n, ZoneInfo(BERLIN)).strftime("%F %R") for n in range(292)]
+    rows = [f"{time},{n / 1000}\n" for n, time in enumerate(times)]
+    orders = {
+        "newest first": rows[::-1],
+        "by local time": sorted(rows, key=lambda row: row[:16]),
+        "newest day first": sorted(rows, key=lambda row: -int(row[8:10])),
+    }
+    (tmp_path / "p.csv").write_text("".join(orders.get(order, rows)))
+    found = bill("--price", tmp_path / "p.csv", ledger.period(start + 27 * HOUR, {"a": KWH}).path, zone=BERLIN)
+    assert float(found["metered_cost"]) == pytest.approx(0.1095)
 
 
 @pytest.mark.parametrize(
@@ -231,6 +277,14 @@ def test_a_step_must_fill_each_day(priced):
     assert json.loads(priced(day, "--price-step=60").stdout)["metered_cost"] == pytest.approx(32.1)
     assert "has 23 rows, but 24 of 60 minutes" in priced(day.split("\n", 1)[1], "--price-step=60").stderr
     assert "oldest first" in priced(day + day.replace("03-02", "03-01"), "--price-step=60").stderr
+
+
+@pytest.mark.parametrize(
+    "hours", [range(24, 0, -1), sorted(range(1, 25), key=str), [1, *range(1, 24)], [*range(1, 7), 6, *range(8, 25)]]
+)
+def test_a_step_is_refused_if_the_rows_own_numbers_are_out_of_order(priced, hours):
+    text = "date,hour,price\n" + "".join(f"2026-03-02,{hour},0.1\n" for hour in hours)
+    assert "out of order" in priced(text, "--price-step=60").stderr
 
 
 def test_a_step_passes_over_the_empty_row_of_the_hour_that_the_clocks_skip(ledger, tmp_path):

@@ -115,7 +115,8 @@ class MadeUp:
         sql = f"INSERT INTO books VALUES (?1, ?2, ?3, ?4, ?5, ?6, 'Model', 100) ON CONFLICT DO UPDATE SET {sums}"
         self.db.execute(sql, books)
         sql = """INSERT INTO periods SELECT ?1, ?2, (?4 - ?3) * 1000000000, ?3, ?4, inside_host FROM ledger WHERE true
-            ON CONFLICT DO UPDATE SET metered_ns = metered_ns + excluded.metered_ns, last_second = ?4"""
+            ON CONFLICT DO UPDATE SET metered_ns = metered_ns + excluded.metered_ns,
+            first_second = min(first_second, ?3), last_second = max(last_second, ?4)"""
         self.db.execute(sql, (start, seconds, first, last))
         span = (first * 10**9, last * 10**9)
         if not self.db.execute("UPDATE metered SET end_ns = ?2 WHERE end_ns = ?1", span).rowcount:

@@ -190,7 +190,7 @@ int pj_fleet_bill(char *const *names, struct pj_statement *statement, const stru
     if (err < 0)
         return err;
 
-    fleet.files = calloc(fleet.paths.count, sizeof *fleet.files);
+    fleet.files = calloc(fleet.paths.count + 1, sizeof *fleet.files);
     if (!fleet.files)
         return PJ_NO_MEMORY(error);
 

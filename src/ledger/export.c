@@ -52,9 +52,9 @@ static int open_draft(const char *path)
             if (ftruncate(fd, 0) < 0 || fchmod(fd, 0640) < 0)
                 return -errno;
 
-            int locked = fd;
-            fd = -1;
-            return locked;
+            /* The lock is the open file's, so a copy of the descriptor keeps it. */
+            int locked = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+            return locked < 0 ? -errno : locked;
         }
     }
     return -EBUSY;

@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 #define HOUR_S 3600
-#define DAY_NS (24 * HOUR_S * (int64_t)PJ_SECOND)
+#define DAY_NS ((int64_t)PJ_SECOND * 24 * HOUR_S)
 #define PRUNED_AT_ONCE 24
 
 /* An entry's length comes from the monotonic clock, whatever its date. A restored export may hold

@@ -43,7 +43,8 @@ static int read_number(struct pj_rates *rates, const char *text, struct pj_error
 
     rates->unit = rates->options.unit;
 
-    double value = (has_point ? by_point : by_comma) * (rates->unit.factor ?: 1);
+    double factor = rates->unit.factor > 0 ? rates->unit.factor : 1;
+    double value = (has_point ? by_point : by_comma) * factor;
     if (!pj_value_is_possible(value, rates->options.is_price))
         return PJ_FAIL(error, -ERANGE, "it is out of range");
 

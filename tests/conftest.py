@@ -21,9 +21,19 @@ SOFTWARE_EVENTS = ("cpu-clock", "page-faults")
 failures = {}
 
 
+def note_in_tally(item, report):
+    path = item.config.getoption("--tally")
+    if path and (report.when == "call" or not report.passed):
+        reason = report.longrepr[2].removeprefix("Skipped: ") if isinstance(report.longrepr, tuple) else ""
+        with path.open("a") as tally:
+            tally.write(f"{report.outcome}\t{item.nodeid}\t{' '.join(reason.split())}\n")
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item, call):
-    if (yield).get_result().failed:
+    report = (yield).get_result()
+    note_in_tally(item, report)
+    if report.failed:
         guest = (item.funcargs or {}).get("booted")
         is_chance = call.excinfo and may_be_chance(call.excinfo.value, guest.console() if guest else "")
         name = item.nodeid.split("::")[0] if item.get_closest_marker("in_order") else item.nodeid
@@ -32,6 +42,7 @@ def pytest_runtest_makereport(item, call):
 
 def pytest_addoption(parser):
     parser.addoption("--chance-list", type=Path, help="if all failures may be chance, list their tests in this file")
+    parser.addoption("--tally", type=Path, help="add each test's outcome to this file, for tests/tally")
 
 
 def stresses_bpf(item):
@@ -63,14 +74,22 @@ def cgroups():
     tree.close()
 
 
+@pytest.fixture(scope="session")
+def in_memory():
+    """A directory that outlives every test's processes, whatever the order of its fixtures."""
+    with tempfile.TemporaryDirectory(prefix="perfjoule-", dir="/dev/shm") as directory:
+        os.chmod(directory, 0o755)
+        yield directory
+
+
 @pytest.fixture
-def sysfs():
+def sysfs(in_memory):
     """In memory, so that a busy disk cannot hold its sensors up."""
-    directory = Path(tempfile.mkdtemp(prefix="perfjoule-", dir="/dev/shm"))
+    directory = Path(tempfile.mkdtemp(dir=in_memory))
     tree = Sysfs(directory)
     yield tree
     tree.stop()
-    shutil.rmtree(directory)
+    shutil.rmtree(directory, ignore_errors=True)  # what is still being written goes at the end
 
 
 @pytest.fixture

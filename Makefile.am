@@ -61,10 +61,13 @@ libcore_la_SOURCES = \
 	src/collect/accelerator/vendor.h \
 	src/collect/bmc/bmc.c src/collect/bmc/bmc.h \
 	src/collect/bmc/chassis.c src/collect/bmc/chassis.h \
+	src/collect/bmc/gauge.c src/collect/bmc/gauge.h \
 	src/collect/bmc/ipmi.c \
 	src/collect/bmc/protocol.h \
 	src/collect/bmc/redfish.c \
+	src/collect/bmc/search.c src/collect/bmc/search.h \
 	src/collect/bmc/session.c src/collect/bmc/session.h \
+	src/collect/bmc/watts.c src/collect/bmc/watts.h \
 	src/collect/cgroups.c src/collect/cgroups.h \
 	src/collect/collector.h \
 	src/collect/counters.c src/collect/counters.h \
@@ -81,6 +84,7 @@ libcore_la_SOURCES = \
 	src/collect/energy/odometer.c src/collect/energy/odometer.h \
 	src/collect/energy/powercap.c \
 	src/collect/energy/rapl.c \
+	src/collect/energy/sieve.c src/collect/energy/sieve.h \
 	src/collect/energy/sensor.c src/collect/energy/sensor.h \
 	src/collect/guest.c src/collect/guest.h \
 	src/collect/machine.c src/collect/machine.h \

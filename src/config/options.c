@@ -91,6 +91,8 @@ const struct pj_option pj_option_table[] = {
      .help = "do not verify that certificate"},
     {"RedfishChassis", PJ_OPTION_WORD, FIELD(redfish_chassis),
      .help = "this machine's chassis, by its id"},
+    {"RedfishSensor", PJ_OPTION_WORD, FIELD(redfish_sensor),
+     .help = "the path of this machine's power"},
     {"Accelerators", PJ_OPTION_FLAG, FIELD(accelerators),
      .help = "measure GPUs, and share their energy", .is_recorded = true},
     {"GuestPowercap", PJ_OPTION_DIRECTORY, FIELD(guest_powercap),

@@ -81,6 +81,7 @@ struct pj_options {
     int platform_source; /* enum pj_platform_option */
     double idle_platform_w;
     char *redfish_url, *redfish_user, *redfish_password_file, *redfish_ca_file, *redfish_chassis;
+    char *redfish_sensor;
     bool redfish_insecure;
     bool accelerators;
     char *guest_powercap, *powercap_root;

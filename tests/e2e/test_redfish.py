@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import wait_for
-from harness.bmc import CHASSIS, PASSWORD, Redfish, chassis, consumed, link
+from harness.bmc import CHASSIS, PASSWORD, Redfish, chassis, consumed, link, with_power, with_sensors, with_supplies
 from harness.command import perfjoule
 
 POWER, READING = "host/all/power-platform", f"{CHASSIS}/1/EnvironmentMetrics"
@@ -35,6 +35,14 @@ def start(bmc, collectd):
 
 
 SUBSYSTEMS = [consumed(155, Name="CPU Sub-system Power"), consumed(49, PhysicalContext="MemorySubsystem")]
+FUJITSU = {"ts_fujitsu": {"ChassisPowerConsumption": {"CurrentPowerConsumptionW": 263, "PeakPowerW": 400}}}
+HUAWEI = [{"PowerInputWatts": 0, "Oem": {"Huawei": {"PowerInputWatts": watts}}} for watts in (133, 130)]
+
+
+def cray(id, type, watts):
+    return with_sensors(chassis(id, type, systems=0), ChassisVoltageRegulator0InputPower=watts, CPU0Power=44)
+
+
 SHAPES = {
     "new": [chassis("1", reading=263.4)],
     "old": [chassis("System.Embedded.1", controls=[consumed(263)]), chassis("Backplane", "Enclosure", systems=0)],
@@ -48,6 +56,18 @@ SHAPES = {
     "a blade": [chassis("Shelf", "Enclosure", 2400), chassis("Blade3", "Blade", 263, inside="Shelf")],
     "a blade in a case": [chassis("Case", reading=1200, systems=0), chassis("Node", "Blade", 263, inside="Case")],
     "supplies": [chassis("1", controls=[consumed(133, Name="PSU1"), consumed(130, Name="PSU2"), consumed(263)])],
+    "GB200": [chassis("HGX_GPU_0", "Component", 70), chassis("Chassis_0", "Shelf", 263)],
+    "Intel": [{f"{CHASSIS}/RackMount": None}, chassis("Baseboard", "Card", controls=[consumed(263)])],
+    "DGX": [
+        with_sensors(chassis("DGX", "Other", controls=[consumed(None)]), PWR_PSU0=270, PWR_SYSTEM=263),
+        chassis("HGX_Chassis_0", "Zone", 110),
+    ],
+    "Cray": [cray("Enclosure", "Enclosure", 99), cray("Node0", "Blade", 263)],
+    "Fujitsu": [with_power(chassis("0", controls=[consumed(0)]), Oem=FUJITSU)],
+    "Inspur": [with_power(chassis("1", controls=[]), Oem={"Public": {"TotalPower": 263, "CurrentCPUPowerWatts": 9}})],
+    "Huawei's supplies": [with_power(chassis("1", controls=[]), PowerSupplies=HUAWEI)],
+    "only supplies": [with_supplies(chassis("1"), 133, "Absent", 130)],
+    "supplies too": [with_supplies(chassis("1", reading=263), 500, 500)],
 }
 
 
@@ -60,9 +80,17 @@ def test_the_whole_machines_reading_is_found(bmc, check, shape):
 @pytest.mark.parametrize(
     "all_chassis, words",
     [
-        ([chassis("A", "Blade", 100), chassis("B", "Blade", 263)], "ambiguous: A, B each have a reading"),
+        ([chassis("A", "Blade", 100), chassis("B", "Blade", 263)], "ambiguous: A (100 W), B (263 W) each"),
         ([chassis("2U", reading=900, systems=2), *(chassis(n, "Sled", 263, inside="2U") for n in "AB")], "ambiguous"),
-        ([chassis("Shelf", "Enclosure", 2400), chassis("Blade3", "Blade")], "It lists: Shelf, Blade3"),
+        ([chassis("Shelf", "Enclosure", 2400), chassis("Blade3", "Blade")], "or hold more: Shelf (2400 W)."),
+        ([chassis("Case"), chassis("GPU", "Card", 70), chassis("NIC", "Card", 90)], ": NIC (90 W), GPU (70 W)."),
+        ([chassis("Power", "Shelf", 9000, systems=0), chassis("1")], "Power (9000 W)"),
+        ([cray("Node0", "Blade", 240), cray("Node1", "Blade", 238)], "Node0 (240 W), Node1 (238 W)"),
+        ([with_supplies(chassis("1"), 133, None)], "It lists: 1."),
+        ([with_supplies(chassis("1", "Blade"), 133, 130)], "It lists: 1."),
+        ([with_supplies(chassis("1", systems=4), 133, 130)], "It lists: 1."),
+        ([with_supplies(chassis("1", inside="2U"), 133, 130)], "It lists: 1."),
+        ([with_supplies(chassis("1"), 133, Links={"PoweringChassis": [link("/a"), link("/b")]})], "It lists: 1."),
         ([chassis("1", controls=[consumed(None), *SUBSYSTEMS])], "has a power reading"),
         ([chassis("1", reading=0)], "0 W"),
         ([chassis("1", reading=4294967295)], "cannot be true"),
@@ -82,7 +110,7 @@ def test_a_fault_in_one_resource_spoils_no_other(bmc, check, status):
 
     bmc.offer(chassis("Shelf", "Enclosure", 2400), chassis("1", "Blade", 263))
     bmc.resources[f"{CHASSIS}/1"] = lambda h: h.answer(status=status)
-    assert "It lists: Shelf, 1" in check()
+    assert "or hold more: Shelf (2400 W)." in check()
 
 
 def test_what_a_bmc_showed_while_it_was_starting_is_not_kept(bmc, start):
@@ -104,6 +132,45 @@ def test_an_option_chooses_the_chassis_on_any_page(bmc, check):
     bmc.resources[CHASSIS]["Members@odata.nextLink"] = f"{CHASSIS}?page=2"
     assert "chassis B: 263 W" in check("--redfish-chassis=b", f"--redfish-url={bmc.url}/redfish/v1/")
     assert "It lists: A, B" in check("--redfish-chassis=C")
+
+
+def test_a_sensor_of_unknown_meaning_is_offered_and_an_option_takes_it(bmc, check):
+    bmc.offer(with_sensors(chassis("1", controls=[consumed(None), *SUBSYSTEMS]), CPU_Pwr=80, Inlet_Pwr=263))
+    sensor = f"{CHASSIS}/1/Sensors/Inlet_Pwr"
+    assert f": {sensor} (263 W), {CHASSIS}/1/Sensors/CPU_Pwr (80 W)." in check()
+    assert f"{sensor}: 263 W now" in check(f"--redfish-sensor={sensor}")
+    assert ": 155 W now" in check(f"--redfish-sensor={CHASSIS}/1/Power#/PowerControl/1")
+    assert "nothing there" in check(f"--redfish-sensor={sensor}2")
+    assert "a whole path" in check("--redfish-sensor=Inlet_Pwr")
+
+    bmc.resources[sensor].update(ReadingType="Temperature", ReadingUnits="Cel")
+    assert "no reading in watts" in check(f"--redfish-sensor={sensor}")
+
+
+def test_check_believes_a_large_machine_but_not_a_number_for_unknown(bmc, check):
+    bmc.offer(chassis("1", reading=8200))
+    assert ": 8200 W now" in check()
+    bmc.offer(chassis("1", reading=32767))
+    assert "32767 W, which is not believed" in check()
+
+
+def test_a_wild_reading_is_dropped_and_counted_and_a_real_step_is_kept(bmc, start):
+    energy, dropped, reading = "host/all/energy-platform", "self/plugin/count-samples_dropped", bmc.resources[READING]
+    daemon = start()
+    first = daemon.until(lambda sweep: POWER in sweep)
+    reading["PowerWatts"]["Reading"] = 32767
+    daemon.until(lambda sweep: sweep[dropped] >= first[dropped] + 2)
+    reading["PowerWatts"]["Reading"] = 250
+    daemon.until_logged("power again")
+    calm = daemon.wait(2)
+    assert calm[energy] - first[energy] == pytest.approx(250 * (calm.time - first.time), abs=100)
+
+    reading["PowerWatts"]["Reading"] = 3000
+    daemon.until(lambda sweep: sweep[dropped] > calm[dropped])
+    stepped_at = bmc.requests[-1][0]
+    reading["PowerWatts"]["Reading"] = 3001
+    daemon.until(lambda sweep: sweep.get(POWER, 0) > 2900)
+    assert daemon.last[energy] - calm[energy] > 3000 * (bmc.requests[-1][0] - stepped_at) > 0
 
 
 def test_links_and_redirects_are_followed_only_on_the_same_host(bmc, check, tmp_path):

@@ -40,6 +40,38 @@ def consumed(watts, **more):
     return {"PowerConsumedWatts": watts, **more}
 
 
+def with_sensors(resources, **watts):
+    """Sensors as NVIDIA's DGX H100 and Cray's EX have them, in the dumps of libredfish and Cray's emulator."""
+    path = next(iter(resources))
+    resources[path]["Sensors"] = link(f"{path}/Sensors")
+    resources[f"{path}/Sensors"] = {"Members": [link(f"{path}/Sensors/{id}") for id in watts]}
+    for id, reading in watts.items():
+        kind = {"ReadingType": "Power", "ReadingUnits": "W", "PhysicalContext": "VoltageRegulator"}
+        resources[f"{path}/Sensors/{id}"] = {"Id": id, "Reading": reading, **kind}
+    return resources
+
+
+def with_supplies(resources, *watts, **more):
+    """As in the DMTF's schemas PowerSupply and PowerSupplyMetrics. A text in place of watts is the supply's state."""
+    path = next(iter(resources))
+    supplies = f"{path}/PowerSubsystem/PowerSupplies"
+    resources[path]["PowerSubsystem"] = link(f"{path}/PowerSubsystem")
+    resources[f"{path}/PowerSubsystem"] = {"PowerSupplies": link(supplies)}
+    resources[supplies] = {"Members": [link(f"{supplies}/{n}") for n in range(len(watts))]}
+    for n, reading in enumerate(watts):
+        supply = resources[f"{supplies}/{n}"] = {"Status": {"State": reading}, **more}
+        if not isinstance(reading, str):
+            supply.update(Status={"State": "Enabled"}, Metrics=link(f"{supplies}/{n}/Metrics"))
+            resources[f"{supplies}/{n}/Metrics"] = {"InputPowerWatts": {"Reading": reading}}
+    return resources
+
+
+def with_power(resources, **members):
+    """Adds to the Power resource. The Oem fields are those that idrac_exporter's model.go declares."""
+    resources[f"{next(iter(resources))}/Power"].update(members)
+    return resources
+
+
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server

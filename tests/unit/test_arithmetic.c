@@ -82,6 +82,69 @@ static void a_step_back_after_a_long_stall_is_not_taken_for_a_wrap(void **state)
     assert_int_equal(pj_odometer_step(&odometer, 5, 1000 * PJ_SECOND, &used_uj), PJ_STEP_DROPPED);
 }
 
+static void a_counter_that_leaps_and_comes_back_adds_nothing(void **state)
+{
+    struct pj_odometer odometer = started_at(0, 262143328850);
+    uint64_t used_uj;
+
+    assert_int_equal(measured(&odometer, 50000000, 1), 50000000);
+    for (uint64_t second = 2; second < 30; second++)
+        assert_int_equal(pj_odometer_step(&odometer, 2500000000, second * PJ_SECOND, &used_uj),
+                         PJ_STEP_DROPPED);
+    assert_int_equal(measured(&odometer, 1500000000, 30), 1450000000);
+}
+
+static void a_counter_that_leaps_and_goes_on_loses_nothing(void **state)
+{
+    struct pj_odometer odometer = started_at(0, 262143328850);
+    uint64_t used_uj;
+
+    assert_int_equal(measured(&odometer, 50000000, 1), 50000000);
+    assert_int_equal(pj_odometer_step(&odometer, 2550000000, 2 * PJ_SECOND, &used_uj),
+                     PJ_STEP_DROPPED);
+    assert_int_equal(measured(&odometer, 5050000000, 3), 5000000000);
+    assert_int_equal(measured(&odometer, 7550000000, 4), 2500000000);
+}
+
+/* The second in which a reading is first believed, or 0. It wavers by `waver` watts. */
+static int believed_at(double usual_watts, double watts, double waver, int for_seconds)
+{
+    struct pj_sieve sieve = {.has_floor = true};
+
+    if (usual_watts > 0)
+        pj_sieve_believe(&sieve, usual_watts);
+    for (int second = 1; second <= for_seconds; second++) {
+        if (pj_sieve_judge(&sieve, watts + second % 2 * waver, (uint64_t)second * PJ_SECOND) !=
+            PJ_READING_DOUBTED)
+            return second;
+    }
+    assert_int_equal(pj_sieve_judge(&sieve, usual_watts > 0 ? usual_watts : 200, 9999 * PJ_SECOND),
+                     PJ_READING_USUAL);
+    return 0;
+}
+
+static void a_wild_power_is_not_believed_though_it_is_repeated(void **state)
+{
+    assert_int_equal(believed_at(200, 32767, 0, 3600), 0);
+    assert_int_equal(believed_at(200, 9999, 0, 3600), 0);
+    assert_int_equal(believed_at(0, 32767, 0, 3600), 0);
+    assert_int_equal(believed_at(200, 32767, -1, 60), 0);
+    assert_int_equal(believed_at(200, 2047, 0, 60), 0);
+    assert_int_equal(believed_at(200, 1, 0, 60), 0);
+    assert_int_equal(believed_at(0, 4095, 0, 1), 0);
+}
+
+static void a_real_step_in_power_is_believed(void **state)
+{
+    assert_int_equal(believed_at(200, 1200, 0, 100), 1);
+    assert_int_equal(believed_at(1200, 200, 0, 100), 1);
+    assert_int_equal(believed_at(2000, 10000, 7, 100), 2);
+    assert_int_equal(believed_at(2000, 10000, 0, 100), 76);
+    assert_int_equal(believed_at(0, 8000, 0, 100), 2);
+    assert_int_equal(believed_at(0, 20000, 7, 100), 76);
+    assert_int_equal(believed_at(8, 8000, 7, 100), 76);
+}
+
 static void sampled_as_often_as_it_asks_an_odometer_loses_nothing(void **state)
 {
     struct dice dice = {1};
@@ -247,6 +310,10 @@ int main(void)
         cmocka_unit_test(a_wrap_is_undone_by_the_zones_own_range),
         cmocka_unit_test(a_reading_that_steps_back_is_dropped_and_costs_no_energy),
         cmocka_unit_test(a_step_back_after_a_long_stall_is_not_taken_for_a_wrap),
+        cmocka_unit_test(a_counter_that_leaps_and_comes_back_adds_nothing),
+        cmocka_unit_test(a_counter_that_leaps_and_goes_on_loses_nothing),
+        cmocka_unit_test(a_wild_power_is_not_believed_though_it_is_repeated),
+        cmocka_unit_test(a_real_step_in_power_is_believed),
         cmocka_unit_test(sampled_as_often_as_it_asks_an_odometer_loses_nothing),
         cmocka_unit_test(power_is_integrated_but_not_across_a_gap),
         cmocka_unit_test(unmonitored_time_is_priced_at_the_monitored_mean),

@@ -101,7 +101,7 @@ bool pj_gpu_device_add(struct pj_gpu_device *device, const struct pj_gpu *gpu)
 
     if (gpu->reading == 0 && (gpu->reads_power || odometer->started))
         return true;
-    if (gpu->reads_power != device->reads_power || !odometer->started ||
+    if (odometer->max_watts == 0 || gpu->reads_power != device->reads_power ||
         gpu->read_ns <= odometer->read_ns)
         *odometer = (struct pj_odometer){.max_watts = MAX_WATTS};
     device->reads_power = gpu->reads_power;

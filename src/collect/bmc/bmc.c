@@ -66,22 +66,49 @@ static void hold_until(struct pj_bmc *bmc, uint64_t until_ns)
         integrate(bmc, bmc->watts, until_ns);
 }
 
-/* A short time with no reading gets the mean of those on either side. */
-static void take_reading(struct pj_bmc *bmc, double watts, uint64_t at_ns)
+/* A short time with no reading gets the mean of those on either side. One whose readings were
+ * doubted, and are now confirmed, gets this one. */
+static void take_reading(struct pj_bmc *bmc, double watts, enum pj_credence credence,
+                         uint64_t at_ns)
 {
     struct pj_energy_sample *pending = &bmc->pending;
+    double between = credence == PJ_READING_CONFIRMED ? watts : (bmc->watts + watts) / 2;
 
     if (bmc->watts == 0)
         pj_log(bmc->machine->log, PJ_INFO, "platform energy comes from %s: %.0f W now", bmc->where,
                watts);
     if (bmc->watts > 0 && at_ns <= bmc->read_ns + MAX_HOLE_NS)
-        integrate(bmc, (bmc->watts + watts) / 2, at_ns);
+        integrate(bmc, between, at_ns);
     else
         *pending = (struct pj_energy_sample){pending->domain, at_ns, at_ns, 0, false};
 
     bmc->watts = watts;
     bmc->read_ns = at_ns;
     bmc->holds = true;
+    bmc->failure.text[0] = '\0';
+}
+
+static void drop_reading(struct pj_bmc *bmc, const char *why)
+{
+    pj_error_set(&bmc->failure, "cannot read the platform's power from %.300s: %.550s", bmc->where,
+                 why);
+    bmc->holds = false;
+    bmc->samples_dropped += bmc->watts > 0;
+}
+
+static void judge_reading(struct pj_bmc *bmc, double watts, uint64_t at_ns)
+{
+    enum pj_credence credence = pj_sieve_judge(&bmc->sieve, watts, at_ns);
+    struct pj_error why;
+
+    bmc->n_readings++;
+    if (credence != PJ_READING_DOUBTED) {
+        take_reading(bmc, watts, credence, at_ns);
+        return;
+    }
+    pj_error_set(&why, "it gives %.0f W, which is not believed unless later readings bear it out",
+                 watts);
+    drop_reading(bmc, why.text);
 }
 
 static void take_answer(struct pj_bmc *bmc, uint64_t now_ns)
@@ -95,18 +122,20 @@ static void take_answer(struct pj_bmc *bmc, uint64_t now_ns)
     hold_until(bmc, MIN(job->ended_ns, now_ns));
 
     if (job->err == 0) {
-        take_reading(bmc, job->query.watts, MIN(job->ended_ns, now_ns));
-        bmc->failure.text[0] = '\0';
+        judge_reading(bmc, job->query.watts, MIN(job->ended_ns, now_ns));
         bmc->pause_ns = MIN(MAX(PAUSE_PER_BUSY * busy_ns, least_ns), MAX_PAUSE_NS);
     } else {
-        pj_error_set(&bmc->failure, "cannot read the platform's power from %.300s: %.550s",
-                     bmc->where, job->query.error.text);
-        bmc->holds = false;
-        bmc->samples_dropped += bmc->watts > 0;
+        drop_reading(bmc, job->query.error.text);
         bmc->pause_ns = MIN(2 * MAX(bmc->pause_ns, least_ns), MAX_BACKOFF_NS);
     }
     bmc->due_ns =
         job->ended_ns + MAX(bmc->pause_ns, MIN(job->query.retry_after_ns, MAX_RETRY_AFTER_NS));
+}
+
+/* A large machine's first reading is always doubted, and its second confirms it. */
+static bool awaits_second_reading(const struct pj_bmc *bmc)
+{
+    return bmc->watts == 0 && bmc->n_readings == 1 && bmc->job->err == 0;
 }
 
 /* Many hosts have a BMC with no power reading. That is no fault unless it was asked for. */
@@ -119,7 +148,7 @@ static void check_for_answer(struct pj_bmc *bmc, uint64_t now_ns)
     if (bmc->holds)
         pj_fault_clear(&bmc->fault, bmc->machine->log, "%s gives the platform's power again",
                        bmc->where);
-    else if (!bmc->rival || bmc->watts > 0)
+    else if ((!bmc->rival || bmc->watts > 0) && !awaits_second_reading(bmc))
         pj_fault_raise(&bmc->fault, bmc->machine->log, "%s", bmc->failure.text);
 }
 
@@ -208,6 +237,7 @@ int pj_bmc_open(struct pj_bmc *bmc, const struct pj_machine *machine,
     enum pj_platform_option source = pj_options_platform(machine->options);
 
     bmc->machine = machine;
+    bmc->sieve.has_floor = true;
     bmc->pending.domain = pj_domains[PJ_PLATFORM];
     if (source == PJ_PLATFORM_AUTO ? machine->options->powercap_root != NULL
                                    : source != PJ_PLATFORM_IPMI && source != PJ_PLATFORM_REDFISH)
@@ -234,7 +264,7 @@ int pj_bmc_open(struct pj_bmc *bmc, const struct pj_machine *machine,
     return 0;
 }
 
-void pj_bmc_await(struct pj_bmc *bmc)
+static void await_answer(struct pj_bmc *bmc)
 {
     if (bmc->is_asked && pj_worker_wait(&bmc->job->worker, CHECK_PATIENCE_NS))
         take_answer(bmc, pj_now_ns());
@@ -243,6 +273,15 @@ void pj_bmc_await(struct pj_bmc *bmc)
                      "the BMC has given no power within %.0f s. The daemon would wait longer; with "
                      "many chassis, RedfishChassis shortens the search",
                      pj_seconds(CHECK_PATIENCE_NS));
+}
+
+void pj_bmc_await(struct pj_bmc *bmc)
+{
+    await_answer(bmc);
+    if (bmc->job && !bmc->is_asked && awaits_second_reading(bmc)) {
+        bmc->is_asked = start_asking(bmc->job);
+        await_answer(bmc);
+    }
 }
 
 const struct pj_collector_ops pj_bmc_ops = {NULL, fill, attend, due_ns, rescan, close_bmc};

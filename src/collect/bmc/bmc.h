@@ -4,6 +4,7 @@
 #pragma once
 
 #include "collect/energy/energy.h"
+#include "collect/energy/sieve.h"
 
 struct pj_bmc {
     const struct pj_machine *machine;
@@ -15,7 +16,8 @@ struct pj_bmc {
     char where[2 * NAME_MAX];
     struct pj_error failure; /* of the latest reading; empty if there was none */
     struct pj_fault fault;
-    uint64_t samples_dropped;
+    struct pj_sieve sieve;
+    uint64_t n_readings, samples_dropped;
 
     double watts; /* of the latest good reading; 0 before the first */
     bool holds;   /* none has failed since */

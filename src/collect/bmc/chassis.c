@@ -5,15 +5,13 @@
 #include "base/text.h"
 
 #include <fnmatch.h>
-#include <math.h>
 #include <string.h>
 
 #define SERVERS "RackMount,StandAlone"
 #define NOT_MACHINES                                                                               \
     "Rack,Row,Pod,Shelf,Zone,Card,Component,Module,Expansion,Sidecar,StorageEnclosure,"            \
     "IPBasedDrive,RackGroup,HeatExchanger,ImmersionTank,PowerStrip"
-#define SUBSYSTEMS "*@(cpu|processor|memory|gpu|accelerator|fan|storage|sub?([- ])system)*"
-#define SUPPLIES "*@(psu|supply)*"
+#define MAIN_BOARDS "@(base|main|mother|system)?([-_ ])board"
 
 const char *pj_redfish_link(const json_t *resource, const char *key)
 {
@@ -21,63 +19,52 @@ const char *pj_redfish_link(const json_t *resource, const char *key)
         json_object_get(key ? json_object_get(resource, key) : resource, "@odata.id"));
 }
 
-/* Some BMCs give numbers as strings. */
-static double number_of(const json_t *json)
+static const json_t *related(const json_t *chassis, const char *key)
 {
-    double number = json_is_number(json) ? json_number_value(json) : NAN;
-
-    if (json_is_string(json) && pj_parse_double(json_string_value(json), &number) < 0)
-        return NAN;
-    return number;
+    return json_object_get(json_object_get(chassis, "Links"), key);
 }
 
-static bool is_part(const json_t *control, const char *pattern)
+/* NVIDIA's GB200 calls its node a shelf, and Intel calls a main board a card. */
+static bool is_node_by_another_name(const json_t *chassis, const char *type)
 {
-    const char *context = pj_json_member(control, "PhysicalContext");
-    char words[2 * 100];
-
-    pj_format(words, sizeof words, "%.99s %.99s", context, pj_json_member(control, "Name"));
-    return strcmp(context, "Chassis") != 0 &&
-           fnmatch(pattern, words, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-}
-
-/* The members of PowerControl overlap, so only one is ever used. A sole supply feeds it all. */
-double pj_redfish_watts(const json_t *resource)
-{
-    const json_t *controls = json_object_get(resource, "PowerControl"), *control;
-    const json_t *whole = json_is_object(controls) ? controls : NULL;
-    size_t i;
-
-    if (!controls)
-        return number_of(json_object_get(json_object_get(resource, "PowerWatts"), "Reading"));
-
-    json_array_foreach(controls, i, control) {
-        if (!whole && !is_part(control, SUBSYSTEMS) &&
-            (!is_part(control, SUPPLIES) || json_array_size(controls) == 1))
-            whole = control;
-        if (strcmp(pj_json_member(control, "PhysicalContext"), "Chassis") == 0) {
-            whole = control;
-            break;
-        }
-    }
-    return number_of(json_object_get(whole, "PowerConsumedWatts"));
+    if (json_array_size(related(chassis, "ComputerSystems")) != 1)
+        return false;
+    if (strcmp(type, "Card") == 0)
+        return fnmatch(MAIN_BOARDS, pj_json_member(chassis, "Id"), FNM_EXTMATCH | FNM_CASEFOLD) ==
+               0;
+    return strcmp(type, "Shelf") == 0;
 }
 
 enum pj_chassis_rank pj_chassis_rank(const json_t *chassis)
 {
-    const json_t *systems = json_object_get(json_object_get(chassis, "Links"), "ComputerSystems");
+    bool has_several_systems = json_array_size(related(chassis, "ComputerSystems")) > 1;
     const char *type = pj_json_member(chassis, "ChassisType");
 
-    /* A blade with no meter of its own must still keep its enclosure's from being used. */
     if (pj_list_has("Blade,Sled,Cartridge", type))
         return PJ_CHASSIS_BLADE;
-    if (!pj_redfish_link(chassis, "EnvironmentMetrics") && !pj_redfish_link(chassis, "Power"))
-        return PJ_CHASSIS_UNMETERED;
     if (pj_list_has(SERVERS, type))
-        return json_array_size(systems) > 1 ? PJ_CHASSIS_OTHER : PJ_CHASSIS_SERVER;
-    return pj_list_has(NOT_MACHINES, type) || json_array_size(systems) > 1
-               ? PJ_CHASSIS_NOT_A_MACHINE
-               : PJ_CHASSIS_OTHER;
+        return has_several_systems ? PJ_CHASSIS_OTHER : PJ_CHASSIS_SERVER;
+    if (is_node_by_another_name(chassis, type))
+        return PJ_CHASSIS_MISNAMED;
+    return pj_list_has(NOT_MACHINES, type) || has_several_systems ? PJ_CHASSIS_NOT_A_MACHINE
+                                                                  : PJ_CHASSIS_OTHER;
+}
+
+bool pj_chassis_has_meter(const json_t *chassis)
+{
+    return pj_redfish_link(chassis, "EnvironmentMetrics") || pj_redfish_link(chassis, "Power");
+}
+
+bool pj_chassis_stands_alone(const json_t *chassis)
+{
+    const json_t *feeder;
+    size_t i;
+
+    json_array_foreach(related(chassis, "PoweredBy"), i, feeder) {
+        if (!strstr(pj_json_member(feeder, "@odata.id"), pj_json_member(chassis, "@odata.id")))
+            return false;
+    }
+    return pj_chassis_rank(chassis) == PJ_CHASSIS_SERVER && !related(chassis, "ContainedBy");
 }
 
 static bool is_same_link(const char *a, const char *b)
@@ -93,7 +80,7 @@ bool pj_chassis_contains(const json_t *outer, const json_t *inner)
     const json_t *member;
     size_t i;
 
-    json_array_foreach(json_object_get(json_object_get(outer, "Links"), "Contains"), i, member) {
+    json_array_foreach(related(outer, "Contains"), i, member) {
         if (is_same_link(pj_redfish_link(member, NULL), pj_redfish_link(inner, NULL)))
             return true;
     }

@@ -7,13 +7,19 @@
 
 #include <limits.h>
 
+/* Where a chassis's power is read. An empty link is none. */
+struct pj_gauge {
+    char paths[3][PJ_URL_SIZE]; /* of resources that may each have the whole reading */
+    char supplies[PJ_URL_SIZE]; /* of a list of supplies to add up, if none of those has */
+};
+
 /* Copies of the options, and what has been found out. An empty text is none. */
 struct pj_redfish {
-    char origin[NAME_MAX + 1], user[NAME_MAX + 1], chassis[NAME_MAX + 1];
+    char origin[NAME_MAX + 1], user[NAME_MAX + 1], chassis[NAME_MAX + 1], sensor[NAME_MAX + 1];
     char password_file[PATH_MAX], ca_file[PATH_MAX];
     bool is_insecure;
 
-    char paths[2][PJ_URL_SIZE]; /* of the chassis's resources that may have a reading */
+    struct pj_gauge gauge;
     uint64_t search_due_ns, search_pause_ns;
     uint32_t password_hash;    /* of the password that was read last */
     bool has_worked;           /* that password */

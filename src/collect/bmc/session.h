@@ -23,3 +23,9 @@ int pj_session_open(struct pj_session *session);
  * if it fails at this one but may give others. */
 int pj_session_get(struct pj_session *session, const char *link, json_t **out);
 void pj_session_close(struct pj_session *session);
+
+/* Whether it is worth asking for other resources after this result. */
+static inline bool pj_spoils_no_other(int err)
+{
+    return err == 0 || err == -ENOENT || err == -EREMOTEIO;
+}

@@ -13,9 +13,14 @@
 
 #define MIN_HISTORY_NS 0.5e9
 
+static double watts_of(uint64_t used_uj, uint64_t span_ns)
+{
+    return (double)used_uj / (((double)span_ns + SLACK_NS) * UJ_PER_WATT_NS);
+}
+
 static bool plausible(const struct pj_odometer *odometer, uint64_t used_uj, uint64_t span_ns)
 {
-    return (double)used_uj <= odometer->max_watts * ((double)span_ns + SLACK_NS) * UJ_PER_WATT_NS;
+    return watts_of(used_uj, span_ns) <= odometer->max_watts;
 }
 
 /* A step forward is judged by the time since the counter last moved. A wrap is judged by the time
@@ -60,6 +65,7 @@ enum pj_step pj_odometer_step(struct pj_odometer *odometer, uint64_t reading_uj,
 {
     uint64_t since_read_ns = now_ns - odometer->read_ns;
     uint64_t since_suspect_ns = now_ns - odometer->suspect_ns;
+    uint64_t since_moved_ns = now_ns - odometer->moved_ns;
     uint64_t direct_uj, onward_uj;
 
     *used_uj = 0;
@@ -69,13 +75,19 @@ enum pj_step pj_odometer_step(struct pj_odometer *odometer, uint64_t reading_uj,
         return accept_reading(odometer, reading_uj, now_ns, PJ_STEP_RESUMED);
 
     /* After a reading that was not believed, the next shows which it was: a glitch, if it follows
-     * on from the one before, or a reset, if it follows on from the suspect. */
-    bool direct = measure(odometer, odometer->last_uj, reading_uj, since_read_ns,
-                          now_ns - odometer->moved_ns, &direct_uj);
+     * on from the one before, or a reset, if it follows on from the suspect. A suspect that was
+     * only steeper than usual is borne out by that, and was a real step in the load. */
+    bool direct =
+        measure(odometer, odometer->last_uj, reading_uj, since_read_ns, since_moved_ns, &direct_uj);
     bool onward = odometer->has_suspect && measure(odometer, odometer->suspect_uj, reading_uj,
                                                    since_suspect_ns, since_suspect_ns, &onward_uj);
+    bool follows_suspect = onward && (!direct || onward_uj < direct_uj);
+    double watts = watts_of(direct_uj, since_moved_ns);
+    bool is_believed = follows_suspect ? odometer->is_suspect_possible && onward_uj > 0
+                                       : pj_sieve_is_usual(&odometer->sieve, watts);
 
-    if (direct && !(onward && onward_uj < direct_uj)) {
+    if (direct && is_believed) {
+        pj_sieve_believe(&odometer->sieve, watts);
         *used_uj = direct_uj;
         if (has_missed_a_wrap(odometer, direct_uj, since_read_ns))
             return accept_reading(odometer, reading_uj, now_ns, PJ_STEP_LATE);
@@ -84,13 +96,14 @@ enum pj_step pj_odometer_step(struct pj_odometer *odometer, uint64_t reading_uj,
         odometer->measured_ns += (double)since_read_ns;
         return accept_reading(odometer, reading_uj, now_ns, PJ_STEP_MEASURED);
     }
-    if (onward && onward_uj > 0) {
+    if (follows_suspect && onward_uj > 0) {
         *used_uj = onward_uj;
         return accept_reading(odometer, reading_uj, now_ns, PJ_STEP_RESUMED);
     }
 
-    if (!onward) {
+    if (!follows_suspect) {
         odometer->has_suspect = true;
+        odometer->is_suspect_possible = direct;
         odometer->suspect_uj = reading_uj;
         odometer->suspect_ns = now_ns;
     }
@@ -104,7 +117,8 @@ enum pj_step pj_odometer_integrate(struct pj_odometer *odometer, uint64_t readin
     double span_ns = (double)(now_ns - odometer->read_ns);
 
     *used_uj = 0;
-    if (watts > odometer->max_watts)
+    if (watts > odometer->max_watts ||
+        pj_sieve_judge(&odometer->sieve, watts, now_ns) == PJ_READING_DOUBTED)
         return PJ_STEP_DROPPED;
     if (!odometer->started)
         return accept_reading(odometer, 0, now_ns, PJ_STEP_RESUMED);

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Turns a sensor's readings into energy used. It handles wraps and resets, and drops readings that
- * would mean an impossible power. Pure: the caller gives the time. */
+ * would mean an impossible power, or a wild one. Pure: the caller gives the time. */
 #pragma once
+
+#include "collect/energy/sieve.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -11,8 +13,10 @@ struct pj_odometer {
     bool unbounded;      /* it does not count from 0 to its range, and may not wrap at all */
     uint64_t average_ns; /* for readings of power: the time that each is the mean of, if known */
     double max_watts;    /* more than this is not believed */
+    struct pj_sieve sieve;
 
     bool started, has_suspect;
+    bool is_suspect_possible; /* it is within `max_watts` */
     uint64_t last_uj, read_ns, moved_ns;
     uint64_t suspect_uj, suspect_ns;
     double measured_uj, measured_ns; /* so far, for its mean power */

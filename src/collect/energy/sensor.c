@@ -42,6 +42,7 @@ int pj_sensors_add(struct pj_sensors *sensors, struct pj_sensor sensor, const ch
         .unbounded = sensor.source->unbounded,
         .average_ns = sensor.average_ns,
         .max_watts = sensor.domain == PJ_PLATFORM ? PJ_MAX_PLATFORM_WATTS : MAX_SOCKET_WATTS,
+        .sieve.has_floor = sensor.domain == PJ_PLATFORM && sensor.reads_power,
     };
     sensors->items[sensors->count++] = sensor;
     return 0;

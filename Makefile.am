@@ -53,6 +53,7 @@ libcore_la_SOURCES = \
 	src/collect/accelerator/accelerators.c src/collect/accelerator/accelerators.h \
 	src/collect/accelerator/device.c src/collect/accelerator/device.h \
 	src/collect/accelerator/drm.c \
+	src/collect/accelerator/drm_cards.c src/collect/accelerator/drm_cards.h \
 	src/collect/accelerator/drm_clients.c src/collect/accelerator/drm_clients.h \
 	src/collect/accelerator/drm_openers.c src/collect/accelerator/drm_openers.h \
 	src/collect/accelerator/nvml.c src/collect/accelerator/nvml.h \

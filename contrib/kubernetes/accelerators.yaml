@@ -7,6 +7,18 @@ spec:
       hostPID: true
       # Where NVIDIA's container runtime is not the default one:
       # runtimeClassName: nvidia
+      # An open NVML blocks a driver's upgrade and a change of MIG mode. NVIDIA's GPU Operator, from
+      # 26.7 on, pauses this label for both, and the pod then leaves the node until it is over.
+      # Nodes without the label keep their pod. Where every node has it, add the nodeSelector
+      # {nvidia.com/gpu.deploy.client: "true"} too: the Operator then waits for the pod to go.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: nvidia.com/gpu.deploy.client, operator: DoesNotExist}
+              - matchExpressions:
+                  - {key: nvidia.com/gpu.deploy.client, operator: In, values: ["true"]}
       containers:
         - name: collectd
           env:

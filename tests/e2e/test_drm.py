@@ -101,13 +101,58 @@ def test_rocm_goes_to_those_who_have_memory_there(collectd, sysfs, process):
 
 
 def test_what_lies_in_a_package_is_not_counted_again(collectd, sysfs):
-    drm_card(sysfs, 0, "i915", "0000:00:02.0", energy1_input=5)
     drm_card(sysfs, 1, "amdgpu", "0000:c4:00.0", power1_input=30 * 10**6, in1_label="vddnb")
     drm_card(sysfs, 2, "amdgpu", "0001:02:00.0", power1_input=500 * 10**6, **{"device/device": "0x74a0"})
     sysfs.drive(drm_card(sysfs, 3, "i915_gt0", CARD) + "/energy1_input", 25)
     sysfs.drive(drm_card(sysfs, 4, "i915", CARD) + "/energy1_input", 40)
     daemon = collectd(Accelerators=True, SysfsRoot=sysfs.root)
     assert mean_watts(daemon, "accelerator/0") == near([40], 0.1) and daemon.all_names("accelerator") == {"0"}
+
+
+def test_a_card_on_the_root_bus_of_a_guest_is_measured(collectd, sysfs):
+    sysfs.drive(drm_card(sysfs, 0, "xe", "0000:00:06.0") + "/energy1_input", 40)
+    assert mean_watts(collectd(Accelerators=True, SysfsRoot=sysfs.root), "accelerator/0") == near([40], 0.1)
+
+
+def mi250(sysfs, number, address, watts, busy):
+    """As the kernel's aldebaran_ppt.c has it, only the first die gives power."""
+    files = {"device/device": "0x740c", "device/gpu_busy_percent": busy, "device/mem_info_vram_used": 1000}
+    drm_card(sysfs, number, "amdgpu", address, power1_average="" if watts is None else watts * 10**6, **files)
+
+
+@pytest.mark.parametrize("second_die", [0, None])
+def test_the_two_dies_of_an_mi250_are_one_device(collectd, sysfs, process, second_die):
+    mi250(sysfs, 9, "0000:c1:00.0", 500, 100)
+    mi250(sysfs, 2, "0000:c6:00.0", second_die, 100)
+    mi250(sysfs, 10, "0000:c9:00.0", second_die, 100)
+    mi250(sysfs, 4, "0000:ce:00.0", 300, 0)
+    for pid, (name, bus) in enumerate({"a": "c1", "b": "c6", "c": "c9"}.items(), 100):
+        holder = process(pid, name)
+        holder.open(3, "/dev/kfd")
+        holder.client(4, f"0000:{bus}:00.0", pid, memory_vram="9000 MiB")
+    daemon = collectd(Accelerators=True, SysfsRoot=sysfs.root)
+    assert mean_watts(daemon, "cgroup/a", "cgroup/b", "cgroup/c") == near([250, 250, 300], 0.1)
+    assert daemon.all_names("accelerator") == {"0", "1"} and not daemon.complaints()
+    assert daemon.total("accelerator/1/percent-busy") == pytest.approx(50)
+    assert daemon.total("accelerator/1/memory-used") == 2000
+
+
+def test_a_card_without_holders_is_left_alone_so_that_it_can_suspend(collectd, sysfs, process):
+    """The files are those of the kernel's sysfs-devices-power. A reading shows as a series."""
+    power = {"control": "auto", "autosuspend_delay_ms": 1000, "runtime_status": "active"}
+    may_suspend = {f"device/power/{name}": value for name, value in power.items()}
+    for number, files in enumerate([may_suspend, may_suspend, {**may_suspend, "device/power/control": "on"}]):
+        drm_card(sysfs, number, "amdgpu", f"0000:0{number + 3}:00.0", power1_input=30 * 10**6, **files)
+    process(100, "a").client(3, "0000:04:00.0", 1, memory_vram="900 MiB")
+    unheld, held, always_on = (f"accelerator/{number}/power-accelerator" for number in range(3))
+
+    daemon = collectd(Accelerators=True, SysfsRoot=sysfs.root)
+    daemon.until(lambda sweep: unheld in sweep)
+    left = daemon.until(lambda sweep: "accelerator/0/energy-accelerator" not in sweep or unheld not in sweep)
+    back = daemon.until(lambda sweep: unheld in sweep)
+    assert back.time - left.time > 2 and not daemon.complaints()
+    between = [sweep for sweep in daemon.sweeps if left.time <= sweep.time < back.time]
+    assert all(any(key in sweep for sweep in between) for key in (held, always_on))
 
 
 def test_a_card_that_is_powered_down_is_not_woken(collectd, sysfs):

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from pathlib import Path
 
 import pytest
 from harness import SOURCE, runtimes
@@ -160,6 +161,46 @@ def test_where_use_by_process_is_not_to_be_had_a_rule_is_named(pids, run, nvml, 
     (domain,) = json.loads(run("explain", TRAIN, "--accelerators", "--interval=0.5", "--json").stdout)["domains"]
     assert (domain["rule"], domain["floor"], domain["weight_percent"]) == (rule, "unknown", pytest.approx(percent))
     assert domain["watts"] == near(2 * percent)
+
+
+def shares(daemon):
+    return watts(steady(daemon), f"cgroup/{TRAIN}", f"cgroup/{SERVE}")
+
+
+def test_entries_that_the_driver_did_not_fill_in_are_nobodys_use(pids, metering, nvml):
+    train, serve, stranger = pids
+    nvml.add(100, compute=[{"pid": stranger, "sm": 10}] * 3 + [{"pid": train, "sm": 30}, {"pid": serve, "sm": 40}])
+    nvml.add(300, compute=[{"pid": train, "sm": 100}, serve], overcounts=True)
+    assert shares(metering()) == near([330, 40])
+
+
+def test_a_sample_of_a_process_that_does_not_hold_the_gpu_is_not_billed(pids, metering, nvml):
+    train, serve = ({"pid": pid, "sm": 50} for pid in pids[:2])
+    nvml.add(200, compute=[train], sampled=[train, serve], busy=100)
+    sweep = steady(metering())
+    assert sweep[f"cgroup/{TRAIN}/power-accelerator"] == near(100) and not sweep[f"cgroup/{SERVE}/energy-accelerator"]
+
+
+def test_use_that_no_process_explains_is_other(pids, metering, nvml):
+    nvml.add(400, compute=[{"pid": pids[0], "sm": 1}, {"pid": pids[1], "sm": 24}], busy=100)
+    daemon = metering()
+    assert shares(daemon) == near([4, 96])
+    assert steady(daemon)["balance/accelerator0/power-accelerator_other"] == near(300)
+
+
+def test_the_library_is_let_go_for_as_long_as_a_file_exists(pids, metering, nvml, host_root):
+    nvml.add(200, compute=[{"pid": pids[0], "sm": 100}])
+    daemon, release = metering(), host_root / "run/perfjoule-release-gpus"
+    maps = Path(f"/proc/{daemon.pid}/maps")
+    assert "libnvidia-ml" in maps.read_text()
+    release.touch()
+    daemon.until_logged("it is let go")
+    assert "libnvidia-ml" not in maps.read_text()
+
+    nvml.set(0, n_resets=1)
+    release.unlink()
+    daemon.until_logged("is read again")
+    assert shares(daemon) == near([200, 0]) and len(daemon.complaints()) == 1
 
 
 def test_a_superchips_cpu_is_not_counted_twice(run, nvml):

@@ -29,8 +29,12 @@ SAME_FIELD(pj_nvml_pci, device, nvmlPciInfo_t, device);
 SAME_SIZE(pj_nvml_utilization, nvmlUtilization_t);
 SAME_FIELD(pj_nvml_utilization, gpu, nvmlUtilization_t, gpu);
 
-SAME_SIZE(pj_nvml_memory, nvmlMemory_t);
-SAME_FIELD(pj_nvml_memory, used, nvmlMemory_t, used);
+SAME_SIZE(pj_nvml_old_memory, nvmlMemory_t);
+SAME_FIELD(pj_nvml_old_memory, used, nvmlMemory_t, used);
+
+SAME_VALUE(PJ_NVML_MEMORY_VERSION, nvmlMemory_v2);
+SAME_SIZE(pj_nvml_memory, nvmlMemory_v2_t);
+SAME_FIELD(pj_nvml_memory, used, nvmlMemory_v2_t, used);
 
 SAME_SIZE(pj_nvml_old_process, nvmlProcessInfo_v1_t);
 SAME_FIELD(pj_nvml_old_process, pid, nvmlProcessInfo_v1_t, pid);
@@ -53,7 +57,8 @@ SAME_FIELD(pj_nvml_attributes, n_gpu_slices, nvmlDeviceAttributes_t, gpuInstance
 /* With the structures proved alike, theirs take the place of ours in the prototypes. */
 #define pj_nvml_pci nvmlPciInfo_st
 #define pj_nvml_utilization nvmlUtilization_st
-#define pj_nvml_memory nvmlMemory_st
+#define pj_nvml_old_memory nvmlMemory_st
+#define pj_nvml_memory nvmlMemory_v2_st
 #define pj_nvml_sample nvmlProcessUtilizationSample_st
 #define pj_nvml_attributes nvmlDeviceAttributes_st
 

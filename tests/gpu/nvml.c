@@ -16,6 +16,8 @@
 
 #define MAX_GPUS 16
 #define MAX_PARTS 7
+#define TOTAL_BYTES (80ULL << 30)
+#define RESERVED_BYTES (600ULL << 20)
 
 /* A handle is stale once its GPU has been reset. Part 0 is the whole GPU. */
 static struct nvmlDevice_st {
@@ -142,7 +144,8 @@ nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 {
     FIND(gpu, device);
-    *memory = (nvmlMemory_t){.total = 80ULL << 30, .used = (uint64_t)number(gpu, "memory")};
+    *memory = (nvmlMemory_t){.total = TOTAL_BYTES,
+                             .used = RESERVED_BYTES + (uint64_t)number(gpu, "memory")};
     memory->free = memory->total - memory->used;
     return NVML_SUCCESS;
 }
@@ -173,9 +176,35 @@ LIST(nvmlDeviceGetGraphicsRunningProcesses, nvmlProcessInfo_v1_t, "graphics", )
 #ifndef OLD_DRIVER
 #define INSTANCE (count_parts(gpu) > 0 ? (unsigned)number(process, "part") + 1 : ~0U), 0
 
-LIST(nvmlDeviceGetComputeRunningProcesses_v3, nvmlProcessInfo_t, "compute", INSTANCE)
-LIST(nvmlDeviceGetGraphicsRunningProcesses_v3, nvmlProcessInfo_t, "graphics", INSTANCE)
-LIST(nvmlDeviceGetMPSComputeRunningProcesses_v3, nvmlProcessInfo_t, "mps", INSTANCE)
+LIST(nvmlDeviceGetComputeRunningProcesses_v2, nvmlProcessInfo_v2_t, "compute", INSTANCE)
+LIST(nvmlDeviceGetGraphicsRunningProcesses_v2, nvmlProcessInfo_v2_t, "graphics", INSTANCE)
+LIST(nvmlDeviceGetMPSComputeRunningProcesses_v2, nvmlProcessInfo_v2_t, "mps", INSTANCE)
+
+/* The entries of drivers 535.43 to 535.86, as nvitop declares them. The header has the usual ones.
+ */
+struct longer_process {
+    unsigned pid;
+    unsigned long long memory;
+    unsigned gpu_instance, compute_instance;
+    unsigned long long protected_memory;
+};
+
+nvmlReturn_t
+list_longer(nvmlDevice_t, unsigned *,
+            struct longer_process *) __asm__("nvmlDeviceGetComputeRunningProcesses_v3");
+LIST(list_longer, struct longer_process, "compute", INSTANCE, 0)
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory)
+{
+    FIND(gpu, device);
+    if (memory->version != nvmlMemory_v2)
+        return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    memory->total = TOTAL_BYTES;
+    memory->reserved = RESERVED_BYTES;
+    memory->used = (uint64_t)number(gpu, "memory");
+    memory->free = memory->total - memory->reserved - memory->used;
+    return NVML_SUCCESS;
+}
 
 static double seconds(clockid_t clock)
 {
@@ -213,7 +242,7 @@ nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
         return NVML_ERROR_NOT_SUPPORTED;
 
     *count = 0;
-    FOR_EACH_PROCESS(process, gpu, "compute") {
+    FOR_EACH_PROCESS(process, gpu, json_object_get(gpu, "sampled") ? "sampled" : "compute") {
         if (!is_set(gpu, "has_no_samples") && number(process, "sm") > 0 && now_us > since_us &&
             (*count)++ < room)
             samples[*count - 1] = (nvmlProcessUtilizationSample_t){
@@ -223,6 +252,10 @@ nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
                 .memUtil = 50,
             };
     }
+
+    /* As nvtop's users have reported: success, with more entries counted than were filled in. */
+    if (is_set(gpu, "overcounts"))
+        *count = 100;
     if (*count == 0)
         return NVML_ERROR_NOT_FOUND;
     return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;

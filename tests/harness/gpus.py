@@ -50,7 +50,7 @@ class Nvml:
         for kind in facts.keys() & {"compute", "graphics", "mps"}:
             facts[kind] = [{"pid": process} if isinstance(process, int) else process for process in facts[kind]]
         gpu.update(facts)
-        gpu["busy"] = min(100, sum(process.get("sm", 0) for process in gpu.get("compute", [])))
+        gpu["busy"] = facts.get("busy", min(100, sum(process.get("sm", 0) for process in gpu.get("compute", []))))
         self.change()
 
 

@@ -316,6 +316,7 @@ def test_the_patch_for_gpus_adds_to_the_daemonset_and_takes_nothing_away(cluster
 
     spec, patched = pod("patch", "--dry-run=server", "--patch-file", MANIFESTS.with_name("accelerators.yaml"))
     assert spec["hostPID"] and patched >= pod("get")[1] | {"ACCELERATORS", "SYS_PTRACE"}
+    assert "nvidia.com/gpu.deploy.client" in json.dumps(spec["affinity"])
 
 
 def test_the_tutorials_commands_install_the_daemonset_with_ones_own_config(cluster):

@@ -19,6 +19,7 @@
 #define PATIENCE_NS (50 * PJ_MILLISECOND)
 #define LONG_PATIENCE_NS (3 * PJ_SECOND) /* at the start, and in `stat` */
 #define SWEEPS_BEHIND 30
+#define INTEGRATED_INTEL "0000:00:02.0"
 
 struct pj_gpu_job {
     struct pj_worker worker;
@@ -290,6 +291,7 @@ static void fill(void *self, struct pj_snapshot *snapshot)
             continue;
         device->energy.domain = sample->domain;
         *sample = device->energy;
+        pj_gpu_device_add_unexplained(device);
         add_uses(all, i, snapshot);
         pj_gpu_device_empty(device);
     }
@@ -327,11 +329,12 @@ size_t pj_accelerators_count_on_bus(const char *sysfs, const char *pci_ids)
 
         /* Display controllers, and processing accelerators. */
         pj_format(dir, sizeof dir, "%s/bus/pci/devices/%s", sysfs, addresses.items[i]);
-        count += pj_file_read(dir, "class", class, sizeof "0x03") == 0 &&
-                 pj_list_has("0x03,0x12", class) &&
-                 pj_file_read(dir, "vendor", vendor, sizeof vendor) == 0 &&
-                 pj_list_has(pci_ids, vendor) &&
-                 !(strcmp(vendor, "0x8086") == 0 && pj_skip_prefix(addresses.items[i], "0000:00:"));
+        count +=
+            pj_file_read(dir, "class", class, sizeof "0x03") == 0 &&
+            pj_list_has("0x03,0x12", class) &&
+            pj_file_read(dir, "vendor", vendor, sizeof vendor) == 0 &&
+            pj_list_has(pci_ids, vendor) &&
+            !(strcmp(vendor, "0x8086") == 0 && strcmp(addresses.items[i], INTEGRATED_INTEL) == 0);
     }
     return count;
 }
@@ -355,6 +358,7 @@ static int open_poller(struct pj_accelerators *all, struct pj_poller *poller,
     pj_format(job->gpus.sysfs, PATH_MAX, "%s", machine->sysfs);
     pj_format(job->gpus.proc, PATH_MAX, "%s/proc",
               pj_file_check(host_root, "proc") == 0 ? host_root : "");
+    pj_format(job->gpus.host_root, PATH_MAX, "%s", host_root);
     memcpy(job->tracer.proc, job->gpus.proc, PATH_MAX);
     poller->is_expected =
         vendor->pci_id && pj_accelerators_count_on_bus(machine->sysfs, vendor->pci_id) > 0;

@@ -15,6 +15,7 @@
 #define WORKING_W 5
 #define WORKING_USE 0.1
 
+#define USE_RESOLUTION 0.01 /* drivers give whole percents */
 #define MAX_POLL_S 3
 
 const char pj_gpu_asleep[] = "it is powered down";
@@ -130,8 +131,22 @@ bool pj_gpu_device_add(struct pj_gpu_device *device, const struct pj_gpu *gpu)
     device->is_unexplained =
         isnan(gpu->state.busy_percent)
             ? use < WORKING_USE && watts > WORKING_RATIO * device->lowest_w + WORKING_W
-            : use < gpu->state.busy_percent / 200 - 0.01;
+            : use < gpu->state.busy_percent / 200 - USE_RESOLUTION;
     return false;
+}
+
+void pj_gpu_device_add_unexplained(struct pj_gpu_device *device)
+{
+    double unexplained_s = device->busy_s;
+
+    for (size_t i = 0; i < device->n_users; i++)
+        unexplained_s -= device->users[i].busy_s;
+    if (device->state.rule != PJ_BY_USE || unexplained_s <= USE_RESOLUTION * device->busy_known_s)
+        return;
+
+    struct pj_gpu_user *untraced = find_user(device, NULL);
+    if (untraced)
+        untraced->busy_s += unexplained_s;
 }
 
 void pj_gpu_device_empty(struct pj_gpu_device *device)

@@ -36,5 +36,8 @@ struct pj_gpu_device {
 /* Returns whether the reading was dropped, as one that cannot be true or that came too late. */
 bool pj_gpu_device_add(struct pj_gpu_device *device, const struct pj_gpu *gpu);
 
+/* Before a sweep. The time in which it was busy for no known process becomes an untraced user's. */
+void pj_gpu_device_add_unexplained(struct pj_gpu_device *device);
+
 /* After a sweep. */
 void pj_gpu_device_empty(struct pj_gpu_device *device);

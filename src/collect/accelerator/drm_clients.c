@@ -125,9 +125,10 @@ static void add_client(struct pj_gpus *gpus, const struct pj_drm_client *client,
     bool holds = busy > 0 || !client->tells_memory || client->memory_bytes >= MIN_HELD_BYTES;
 
     for (struct pj_gpu *gpu = gpus->items; holds && gpu < gpus->items + gpus->count; gpu++) {
-        if (strcmp(gpu->address, client->address) != 0)
+        if (strcmp(gpu->address, client->address) != 0 &&
+            strcmp(gpu->twin_address, client->address) != 0)
             continue;
-        pj_gpu_add_process(gpu, client->pid, busy, 1);
+        pj_gpu_add_process(gpu, client->pid, gpu->twin_address[0] ? busy / 2 : busy, 1);
         if (client->has_kfd)
             gpu->state.rule = PJ_BY_HOLDERS;
     }

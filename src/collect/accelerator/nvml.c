@@ -3,6 +3,7 @@
 #include "collect/accelerator/nvml.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 
 #include <dlfcn.h>
@@ -12,6 +13,7 @@
 #include <sys/param.h>
 
 #define LIBRARY "libnvidia-ml.so.1"
+#define RELEASE_FILE "run/perfjoule-release-gpus"
 #define MIN_PAUSE_NS (2 * PJ_SECOND)
 #define MAX_PAUSE_NS (60 * PJ_SECOND)
 
@@ -88,11 +90,20 @@ static bool is_lacking(unsigned result)
            result == PJ_NVML_NO_PERMISSION;
 }
 
+static double read_memory(const struct pj_nvml *nvml, pj_nvml_device device)
+{
+    struct pj_nvml_memory memory = {.version = PJ_NVML_MEMORY_VERSION};
+    struct pj_nvml_old_memory old;
+
+    if (PJ_NVML_CALL(nvml, memory, device, &memory) == PJ_NVML_OK)
+        return (double)memory.used;
+    return PJ_NVML_CALL(nvml, old_memory, device, &old) == PJ_NVML_OK ? (double)old.used : NAN;
+}
+
 static void read_device(struct pj_nvml *nvml, size_t index, struct pj_gpu *gpu)
 {
     pj_nvml_device device = nvml->devices[index];
     struct pj_nvml_utilization utilization;
-    struct pj_nvml_memory memory;
     unsigned long long millijoules = 0;
     unsigned milliwatts = 0, result = PJ_NVML_NOT_SUPPORTED;
 
@@ -108,9 +119,19 @@ static void read_device(struct pj_nvml *nvml, size_t index, struct pj_gpu *gpu)
         return;
 
     bool has_busy = PJ_NVML_CALL(nvml, utilization, device, &utilization) == PJ_NVML_OK;
-    bool has_memory = PJ_NVML_CALL(nvml, memory, device, &memory) == PJ_NVML_OK;
     gpu->state.busy_percent = has_busy ? (double)MIN(utilization.gpu, 100) : NAN;
-    gpu->state.memory_bytes = has_memory ? (double)memory.used : NAN;
+    gpu->state.memory_bytes = read_memory(nvml, device);
+}
+
+/* An open library keeps a GPU from being reset or split, and its driver from being unloaded. */
+static void let_go(struct pj_nvml *nvml, struct pj_gpus *gpus)
+{
+    unload(nvml);
+    nvml->retry_ns = 0;
+    for (size_t i = 0; i < gpus->count; i++)
+        gpus->items[i].trouble = "it is let go for as long as /" RELEASE_FILE " exists";
+    if (gpus->count == 0)
+        pj_error_set(&gpus->obstacle, "NVML is not loaded for as long as /" RELEASE_FILE " exists");
 }
 
 /* While anything is amiss, the library is started afresh now and then: after a reset, or an upgrade
@@ -121,6 +142,10 @@ static void poll_gpus(struct pj_gpus *gpus)
     if (!nvml)
         return;
 
+    if (pj_file_check(gpus->host_root, RELEASE_FILE) == 0) {
+        let_go(nvml, gpus);
+        return;
+    }
     if (pj_now_ns() >= nvml->retry_ns) {
         unload(nvml);
         gpus->count = 0;

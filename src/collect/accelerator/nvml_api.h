@@ -22,9 +22,17 @@ struct pj_nvml_utilization {
     unsigned gpu, memory;
 };
 
-struct pj_nvml_memory {
+/* Its `used` includes what the driver reserves for itself. */
+struct pj_nvml_old_memory {
     unsigned long long total, free, used;
 };
+
+struct pj_nvml_memory {
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+};
+
+#define PJ_NVML_MEMORY_VERSION ((unsigned)sizeof(struct pj_nvml_memory) | 2U << 24)
 
 struct pj_nvml_old_process {
     unsigned pid;
@@ -59,7 +67,8 @@ struct pj_nvml_attributes {
     F(energy, nvmlDeviceGetTotalEnergyConsumption, (pj_nvml_device, unsigned long long *))         \
     F(power, nvmlDeviceGetPowerUsage, (pj_nvml_device, unsigned *))                                \
     F(utilization, nvmlDeviceGetUtilizationRates, (pj_nvml_device, struct pj_nvml_utilization *))  \
-    F(memory, nvmlDeviceGetMemoryInfo, (pj_nvml_device, struct pj_nvml_memory *))                  \
+    F(old_memory, nvmlDeviceGetMemoryInfo, (pj_nvml_device, struct pj_nvml_old_memory *))          \
+    F(memory, nvmlDeviceGetMemoryInfo_v2, (pj_nvml_device, struct pj_nvml_memory *))               \
     F(process_samples, nvmlDeviceGetProcessUtilization,                                            \
       (pj_nvml_device, struct pj_nvml_sample *, unsigned *, unsigned long long))                   \
     F(mig_mode, nvmlDeviceGetMigMode, (pj_nvml_device, unsigned *, unsigned *))                    \

@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #include <dlfcn.h>
+#include <string.h>
 #include <sys/param.h>
 
 #define MAX_INSTANCES 64
@@ -15,11 +16,12 @@
 #define BUSY_PERCENT 10
 #define MPS_SERVER "nvidia-cuda-mps"
 
-/* Each list has had three versions, of which the last two have the same entries. */
+/* Each list has had three versions. The last two should have the same entries, but drivers 535.43
+ * to 535.86 made those of the third longer. */
 void pj_nvml_find_lists(struct pj_nvml *nvml)
 {
     static const char *const kinds[PJ_N_NVML_LISTS] = {"Compute", "Graphics", "MPSCompute"};
-    static const char *const versions[] = {"_v3", "_v2", ""};
+    static const char *const versions[] = {"_v2", "_v3", ""};
 
     for (size_t kind = 0; kind < PJ_N_NVML_LISTS; kind++) {
         void *found = NULL;
@@ -92,13 +94,44 @@ static bool add_slices(struct pj_nvml *nvml, pj_nvml_device device, struct pj_gp
     return true;
 }
 
-/* 0 for one that cannot be true: drivers have returned entries that they never filled in. */
-static double percent_of(const struct pj_nvml_sample *sample, uint64_t latest_us)
+/* One that let go since the poll before has still earned its last samples. */
+static bool has_held(const struct pj_nvml *nvml, const struct pj_nvml_sampling *sampling,
+                     unsigned pid)
 {
-    return sample->pid > 0 && sample->time_us <= latest_us && sample->sm <= 100 &&
-                   sample->encoder <= 100 && sample->decoder <= 100
-               ? sample->sm + sample->encoder + sample->decoder
-               : 0;
+    for (size_t i = 0; i < nvml->n_holders; i++) {
+        if (nvml->holders[i].pid == pid)
+            return true;
+    }
+    for (size_t i = 0; i < sampling->n_former; i++) {
+        if (sampling->former_holders[i] == pid)
+            return true;
+    }
+    return false;
+}
+
+static double percent_of(const struct pj_nvml_sample *sample)
+{
+    return sample->sm + sample->encoder + sample->decoder;
+}
+
+/* Drivers have counted entries that they never filled in. Moves those that can be true to the
+ * front, and returns their number. */
+static size_t keep_true_samples(struct pj_nvml *nvml, const struct pj_nvml_sampling *sampling,
+                                size_t count)
+{
+    uint64_t future_us = (pj_wall_clock_ns() + PJ_SECOND) / 1000;
+    size_t n_kept = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct pj_nvml_sample *sample = &nvml->samples[i];
+        bool is_new = sample->time_us > sampling->latest_us && sample->time_us <= future_us;
+        bool is_possible = sample->sm <= 100 && sample->encoder <= 100 && sample->decoder <= 100;
+
+        if (is_new && is_possible && percent_of(sample) > 0 &&
+            has_held(nvml, sampling, sample->pid))
+            nvml->samples[n_kept++] = *sample;
+    }
+    return n_kept;
 }
 
 /* A process may have several samples, so they are scaled down to the whole GPU at most. Returns
@@ -109,23 +142,27 @@ static bool add_samples(struct pj_nvml *nvml, size_t index, struct pj_gpu *gpu)
     unsigned count = PJ_MAX_GPU_PROCESSES;
     double all = 0;
 
+    memset(nvml->samples, 0, sizeof nvml->samples);
+
     unsigned result = PJ_NVML_CALL(nvml, process_samples, nvml->devices[index], nvml->samples,
                                    &count, sampling->latest_us);
     if (result != PJ_NVML_OK && result != PJ_NVML_NOT_FOUND)
         return false;
 
-    const struct pj_nvml_sample *end =
-        nvml->samples + (result == PJ_NVML_OK ? MIN(count, PJ_MAX_GPU_PROCESSES) : 0);
-    uint64_t latest_us = (pj_wall_clock_ns() + PJ_SECOND) / 1000;
-    for (const struct pj_nvml_sample *sample = nvml->samples; sample < end; sample++)
-        all += percent_of(sample, latest_us);
-    for (const struct pj_nvml_sample *sample = nvml->samples; sample < end; sample++) {
-        if (percent_of(sample, latest_us) == 0)
-            continue;
-        pj_gpu_add_process(gpu, (pid_t)sample->pid, percent_of(sample, latest_us) / MAX(all, 100),
-                           1);
+    size_t n_samples = keep_true_samples(
+        nvml, sampling, result == PJ_NVML_OK ? MIN(count, PJ_MAX_GPU_PROCESSES) : 0);
+    for (size_t i = 0; i < n_samples; i++)
+        all += percent_of(&nvml->samples[i]);
+    for (size_t i = 0; i < n_samples; i++) {
+        const struct pj_nvml_sample *sample = &nvml->samples[i];
+
+        pj_gpu_add_process(gpu, (pid_t)sample->pid, percent_of(sample) / MAX(all, 100), 1);
         sampling->latest_us = MAX(sampling->latest_us, sample->time_us);
     }
+
+    sampling->n_former = MIN(nvml->n_holders, PJ_LENGTH(sampling->former_holders));
+    for (size_t i = 0; i < sampling->n_former; i++)
+        sampling->former_holders[i] = nvml->holders[i].pid;
 
     /* Asking from the start again recovers from a clock that has stepped back. */
     sampling->n_missing =

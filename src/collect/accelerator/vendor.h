@@ -12,6 +12,7 @@
 /* One reading of one GPU. */
 struct pj_gpu {
     char address[PJ_ADDRESS_SIZE];
+    char twin_address[PJ_ADDRESS_SIZE]; /* of a second die that its meter covers, or empty */
     char name[96];
     const char *trouble; /* static: why it has no reading, with the remedy; else NULL */
     bool reads_power;    /* in microwatts, and not a count of microjoules */
@@ -29,7 +30,7 @@ struct pj_gpu {
 
 /* A vendor keeps the list and its own state from one poll to the next. */
 struct pj_gpus {
-    char sysfs[PATH_MAX], proc[PATH_MAX];
+    char sysfs[PATH_MAX], proc[PATH_MAX], host_root[PATH_MAX];
     bool is_unexplained; /* one has lately drawn more than its known processes account for */
 
     struct pj_gpu items[PJ_MAX_DEVICES];

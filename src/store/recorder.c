@@ -28,7 +28,6 @@ struct lines {
 struct job {
     struct pj_worker worker;
     int fd, err;
-    mode_t mode;
     off_t size, max_size;
     struct lines lines;
     char path[];
@@ -75,7 +74,7 @@ static int open_file(struct job *job)
     int access = is_special ? O_WRONLY : O_RDWR | O_CREAT | O_APPEND;
 
     job->size = 0;
-    job->fd = open(job->path, access | O_CLOEXEC | O_NOCTTY, job->mode);
+    job->fd = open(job->path, access | O_CLOEXEC | O_NOCTTY, 0600);
     if (job->fd < 0 || is_special)
         return job->fd < 0 ? -errno : 0;
     if ((flock(job->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) ||
@@ -282,7 +281,6 @@ struct pj_recorder *pj_recorder_new(const struct pj_options *options, const stru
     job->fd = -1;
 
     /* A recording shows what runs on the host, so the daemon's is private. */
-    job->mode = options->is_daemon ? 0600 : 0666;
     job->max_size = (off_t)options->record_megabytes * 1000000;
     stpcpy(job->path, options->record);
 

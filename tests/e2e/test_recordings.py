@@ -251,3 +251,9 @@ def test_the_sample_with_gpus_has_their_shares_unless_they_are_left_out():
 def test_a_replay_says_what_it_lacks(flag, status, words):
     result = perfjoule("replay", SAMPLE, flag)
     assert result.returncode == status and result.stderr.count(words) == 1
+
+
+def test_the_command_makes_a_recording_that_only_its_owner_can_read(cgroups, tmp_path):
+    flags = ["--count=1", "--interval=0.1", "--cgroup-root", cgroups.root, "--output", tmp_path / "recording"]
+    assert perfjoule("record", *flags, prefix=["sh", "-c", 'umask 0; exec "$@"', "sh"]).returncode == 0
+    assert (tmp_path / "recording").stat().st_mode & 0o777 == 0o600

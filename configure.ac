@@ -41,8 +41,9 @@ AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include "$srcdir/src/collectd/daemon.h"]])]
      AC_MSG_ERROR([collectd's plugin API was not found: install collectd-dev (Debian), or unpack collectd's source and pass --with-collectd-source=DIR])])
 CPPFLAGS=$saved_CPPFLAGS
 
-PKG_CHECK_MODULES([CGROUP], [libcgroup], [],
-    [PJ_MISSING([libcgroup], [libcgroup-dev], [libcgroup-devel])])
+PKG_CHECK_MODULES([CGROUP], [libcgroup],
+    [AC_DEFINE([HAVE_LIBCGROUP], [1], [libcgroup finds cgroup v1's mount.])],
+    [AC_MSG_NOTICE([libcgroup is not found, so cgroup v1 is found by mountinfo alone])])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [],
     [PJ_MISSING([Jansson], [libjansson-dev], [jansson-devel])])
 PKG_CHECK_MODULES([CURSES], [ncurses], [],

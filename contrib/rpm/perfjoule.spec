@@ -19,7 +19,9 @@ BuildRequires:  libpfm-devel
 BuildRequires:  pkgconfig(jansson) >= 2.11
 BuildRequires:  pkgconfig(libcurl) >= 7.66
 BuildRequires:  pkgconfig(sqlite3) >= 3.25
+%if 0%{?rhel} < 9
 BuildRequires:  pkgconfig(libcgroup)
+%endif
 BuildRequires:  pkgconfig(ncurses)
 %if %{with bpf}
 BuildRequires:  bpftool

@@ -5,7 +5,9 @@
 #include "base/cleanup.h"
 #include "base/shortage.h"
 #include "base/text.h"
+#include "pj_config.h"
 
+#ifdef HAVE_LIBCGROUP
 #include <libcgroup.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
@@ -29,3 +31,10 @@ int pj_legacy_perf_event_mount(char path[PATH_MAX])
         return -ENOENT;
     return pj_format(path, PATH_MAX, "%s", point);
 }
+#else
+int pj_legacy_perf_event_mount(char path[PATH_MAX])
+{
+    path[0] = '\0';
+    return -ENOENT;
+}
+#endif

@@ -17,8 +17,11 @@ def builds(clone, tmp_path_factory):
     """Two installations from one build directory, which is then removed."""
     top = tmp_path_factory.mktemp("builds")
     (top / "build").mkdir()
+    [pc] = [line for line in run("dpkg", "--listfiles", "libcgroup-dev").splitlines() if line.endswith(".pc")]
     for name, flags in {"usual": [], "lean": ["--without-bpf", f"--with-plugindir={top}/lean/elsewhere"]}.items():
-        run(clone / "configure", f"--prefix={top / name}", "CFLAGS=-O0", *flags, cwd=top / "build")
+        hide = ["mount", "--bind", "/dev/null", pc] if name == "lean" else ["true"]
+        configure = [clone / "configure", f"--prefix={top / name}", "CFLAGS=-O0", *flags]
+        run("unshare", "--mount", "bash", "-c", script(hide, configure), cwd=top / "build")
         run("make", "-j2", cwd=top / "build")
         run("make", "install", cwd=top / "build")
     run("rm", "-r", top / "build")
@@ -44,10 +47,11 @@ def test_with_plugindir_is_honoured(builds):
     assert files_below(builds / "lean") == expected_files("elsewhere")
 
 
-def test_without_bpf_counts_with_groups(builds, collectd, cgroups):
+def test_without_bpf_and_libcgroup_it_counts_with_groups(builds, collectd, cgroups):
     cgroups.make("job")
-    assert "libbpf" in run("ldd", builds / "usual/lib/collectd/perfjoule.so")
-    assert "libbpf" not in run("ldd", builds / "lean/elsewhere/perfjoule.so")
+    for library in ("libbpf", "libcgroup"):
+        assert library in run("ldd", builds / "usual/lib/collectd/perfjoule.so")
+        assert library not in run("ldd", builds / "lean/elsewhere/perfjoule.so")
     assert_counts(collectd(plugin_dir=builds / "lean/elsewhere"), cgroups)
 
 
@@ -60,7 +64,6 @@ def test_without_bpf_says_so_when_it_is_asked_for(builds, prepare, cgroups):
 @pytest.mark.parametrize("package, pattern", [
     ("collectd-dev", "/usr/include/collectd"),
     ("libpfm4-dev", "/usr/include/perfmon"),
-    ("libcgroup-dev", r".*/libcgroup\.pc"),
     ("libjansson-dev", r".*/jansson\.pc"),
     ("libcsv-dev", "/usr/include/csv.h"),
     ("libncurses-dev", r".*/ncurses\.pc"),

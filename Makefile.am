@@ -73,6 +73,7 @@ libcore_la_SOURCES = \
 	src/collect/collector.h \
 	src/collect/counters.c src/collect/counters.h \
 	src/collect/cpu/backend.h \
+	src/collect/cpu/cpustat.c \
 	src/collect/cpu/engine.c src/collect/cpu/engine.h \
 	src/collect/cpu/groups.c \
 	src/collect/cpu/hotplug_canary.c src/collect/cpu/hotplug_canary.h \
@@ -87,6 +88,7 @@ libcore_la_SOURCES = \
 	src/collect/energy/rapl.c \
 	src/collect/energy/sieve.c src/collect/energy/sieve.h \
 	src/collect/energy/sensor.c src/collect/energy/sensor.h \
+	src/collect/engine_choice.c src/collect/engine_choice.h \
 	src/collect/guest.c src/collect/guest.h \
 	src/collect/machine.c src/collect/machine.h \
 	src/collect/pidfile_watch.c src/collect/pidfile_watch.h \
@@ -160,6 +162,7 @@ libcore_la_SOURCES = \
 	src/store/recording.h \
 	src/store/recording_pack.c src/store/recording_pack.h \
 	src/store/state.c src/store/state.h \
+	src/track/hierarchy.c src/track/hierarchy.h \
 	src/track/hostfs.c src/track/hostfs.h \
 	src/track/kubernetes/digest.c src/track/kubernetes/digest.h \
 	src/track/kubernetes/feed.c src/track/kubernetes/feed.h \
@@ -218,6 +221,7 @@ perfjoule_la_LIBADD = libcore.la
 perfjoule_la_SOURCES = \
 	src/collectd/daemon.h \
 	src/collectd/dispatch.c src/collectd/dispatch.h \
+	src/collectd/gate.c src/collectd/gate.h \
 	src/collectd/plugin.c \
 	src/collectd/runner.c src/collectd/runner.h
 

@@ -98,7 +98,7 @@ spec:
             capabilities:
               drop: [ALL]
               # A pod cannot raise its limit on locked memory, hence IPC_LOCK.
-              # Where kernel.perf_event_paranoid is above 2, add SYS_ADMIN.
+              # Where kernel.perf_event_paranoid is above 2, add SYS_ADMIN to get events too.
               add: [PERFMON, BPF, IPC_LOCK]
           volumeMounts:
             - {name: sys, mountPath: /host/sys, readOnly: true}

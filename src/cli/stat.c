@@ -122,15 +122,17 @@ static int run_once(const struct request *request, struct pj_monitor *monitor,
 
 static void describe_method(const struct pj_monitor *monitor, struct pj_runs *runs)
 {
+    static const char *const engines[] = {
+        [PJ_ENGINE_GROUPS] = "groups", [PJ_ENGINE_BPF] = "bpf", [PJ_ENGINE_CPU_STAT] = "cpustat"};
     const struct pj_plan *plan = monitor->counters.plan;
     const struct pj_books *books = &monitor->accounting.books;
     int attribution = books->options->attribution;
 
-    runs->user_only = true;
+    runs->user_only = plan->n_events > 0;
     for (size_t i = 0; i < plan->n_events; i++)
         runs->user_only &= plan->events[i].user_only;
     if (monitor->cgroups.engine)
-        runs->engine = monitor->snapshot.health.uses_bpf ? "bpf" : "groups";
+        runs->engine = engines[pj_engine_status(monitor->cgroups.engine).kind];
 
     runs->method = monitor->target.host && books->setup->cycles ? "cycles" : "CPU time";
     for (size_t i = 0; attribution == PJ_BY_MODEL && i < books->count; i++) {
@@ -174,7 +176,7 @@ static int measure(struct pj_call *call, const struct request *request, FILE *st
         return err;
     if (request->cgroup && monitor->snapshot.health.n_counted == 0)
         return PJ_FAIL(error, -EIO, "cannot count %s", request->cgroup);
-    if (!request->cgroup && call->options.engine == PJ_ENGINE_BPF)
+    if (!request->cgroup && call->options.engine > PJ_ENGINE_GROUPS)
         pj_log(&call->log, PJ_WARNING,
                "--engine is for --cgroup: a process has counters of its own");
     if (pj_energy_find_obstacle(&monitor->energy, error))

@@ -46,8 +46,10 @@ static void credit(void *context, void *owner, int cpu, const struct pj_group_sp
     if (!counting)
         return;
 
-    size_t socket = pj_setup_socket_offset(&machine->setup, machine->topology->cpus[cpu].socket);
-    pj_counters_credit(&counting->counts[socket + spec->layout * n_slots], spec, delta);
+    /* Work on unknown CPUs waits in the first row, until the sweep spreads it. */
+    size_t socket = cpu == PJ_UNKNOWN_CPU ? 0 : machine->topology->cpus[cpu].socket;
+    size_t row = pj_setup_socket_offset(&machine->setup, socket) + spec->layout * n_slots;
+    pj_counters_credit(&counting->counts[row], spec, delta);
     if (machine->setup.n_cpu_rows > 0)
         pj_counters_credit(&counting->counts[(size_t)cpu * n_slots], spec, delta);
     cgroup->ran = cgroup->ever_ran = true;
@@ -70,7 +72,8 @@ static void *adopt(void *context, const char *below)
 
 static int start_counting(void *context, struct pj_tracked_cgroup *cgroup)
 {
-    struct pj_subtree subtree = {cgroup->path, cgroup->inode, cgroup->sealed, cgroup};
+    struct pj_subtree subtree = {cgroup->path, cgroup->below, cgroup->inode, cgroup->sealed,
+                                 cgroup};
     struct pj_cgroups *cgroups = context;
 
     struct counting *counting = reserve(cgroups->machine, cgroup);
@@ -178,7 +181,9 @@ static void add_sample(struct pj_cgroups *cgroups, struct pj_tracked_cgroup *cgr
 
     struct pj_count *counts =
         cgroup->ran ? pj_snapshot_add_counts(snapshot, sample, n_counts) : NULL;
-    if (counts)
+    if (counts && cgroups->has_only_time && cgroup->inode != PJ_TOP_ID)
+        pj_snapshot_spread(snapshot, counting->counts, counts);
+    else if (counts)
         memcpy(counts, counting->counts, MIN(n_counts, counting->n_counts) * sizeof *counts);
 }
 
@@ -225,27 +230,64 @@ int pj_cgroups_open(struct pj_cgroups *cgroups, struct pj_machine *machine, stru
     return err < 0 ? pj_machine_fail(err, error) : 0;
 }
 
-int pj_cgroups_start(struct pj_cgroups *cgroups, const struct pj_plan *plan)
+struct pj_cpuset pj_cgroups_cpus(const struct pj_cgroups *cgroups)
 {
-    struct pj_tracker_listener listener = {start_counting, stop_counting, cgroups};
+    return cgroups->has_only_time ? cgroups->machine->topology->online
+                                  : pj_machine_cpus(cgroups->machine);
+}
+
+/* On cgroup v1, only the hierarchy of cpuacct has CPU time. */
+static int find_time_root(struct pj_cgroups *cgroups, struct pj_error *error)
+{
+    const struct pj_root *root = &cgroups->tracker.root;
+
+    cgroups->time_root = *root;
+
+    int err = root->v1 ? pj_root_in_controller(root, "cpuacct", &cgroups->time_root) : 0;
+    if (err < 0)
+        return PJ_FAIL(
+            error, err,
+            "%.400s%sthe CpuStat engine needs cgroup v2, or cpuacct mounted beside %.300s",
+            cgroups->engine_reason.text, cgroups->engine_reason.text[0] ? "; and " : "",
+            root->path);
+    return 0;
+}
+
+int pj_cgroups_make_engine(struct pj_cgroups *cgroups, const struct pj_plan *plan,
+                           struct pj_error *error)
+{
     struct pj_machine *machine = cgroups->machine;
-    struct pj_cpuset cpus = pj_machine_cpus(machine);
+    struct pj_cpuset cpus = pj_cgroups_cpus(cgroups);
+
+    int err = cgroups->has_only_time ? find_time_root(cgroups, error) : 0;
+    if (err < 0)
+        return err;
 
     cgroups->plan = plan;
     cgroups->engine = pj_engine_new(&(struct pj_engine_options){
-        .kind = (enum pj_engine_kind)machine->options->engine,
+        .kind = cgroups->has_only_time ? PJ_ENGINE_CPU_STAT
+                                       : (enum pj_engine_kind)machine->options->engine,
         .plan = plan,
         .n_cpus = machine->topology->n_cpus,
         .max_cgroups = (size_t)machine->options->max_cgroups,
         .v1 = cgroups->tracker.root.v1,
+        .usage_root = &cgroups->time_root,
         .sink = {credit, adopt, cgroups},
         .files = &machine->files,
         .log = machine->log,
     });
-    if (!cgroups->engine || pj_tracker_start(&cgroups->tracker, listener) < 0)
-        return -ENOMEM;
-
+    if (!cgroups->engine)
+        return PJ_NO_MEMORY(error);
     pj_engine_set_cpus(cgroups->engine, &cpus);
+    return 0;
+}
+
+int pj_cgroups_start(struct pj_cgroups *cgroups)
+{
+    struct pj_tracker_listener listener = {start_counting, stop_counting, cgroups};
+
+    if (pj_tracker_start(&cgroups->tracker, listener) < 0)
+        return -ENOMEM;
     attend(cgroups);
     return 0;
 }

@@ -13,6 +13,9 @@ struct pj_cgroups {
     const struct pj_plan *plan;
     struct pj_tracker tracker;
     struct pj_engine *engine;
+    bool has_only_time;            /* the engine is CpuStat */
+    struct pj_error engine_reason; /* why it is not the one that was asked for or usual, or empty */
+    struct pj_root time_root;
     struct pj_usage_roots usage_roots;
     bool on_some_cpus; /* the CPUs option is set, so work on other CPUs is not seen */
     bool is_last;      /* the last sweep: nothing is held back to wait for a name */
@@ -23,5 +26,12 @@ extern const struct pj_collector_ops pj_cgroups_ops;
 /* Finds the hierarchy. `cgroups` must be all zeros, and is to be closed in either case. */
 int pj_cgroups_open(struct pj_cgroups *cgroups, struct pj_machine *machine, struct pj_error *error);
 
+/* Those that are to be counted. CpuStat cannot leave any out. */
+struct pj_cpuset pj_cgroups_cpus(const struct pj_cgroups *cgroups);
+
+/* The engine is CpuStat with `has_only_time`, and else as the options say. */
+int pj_cgroups_make_engine(struct pj_cgroups *cgroups, const struct pj_plan *plan,
+                           struct pj_error *error);
+
 /* Starts counting the cgroups that are there. Returns 0 or -ENOMEM. */
-int pj_cgroups_start(struct pj_cgroups *cgroups, const struct pj_plan *plan);
+int pj_cgroups_start(struct pj_cgroups *cgroups);

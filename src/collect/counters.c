@@ -7,6 +7,7 @@
 #include "perf/trial.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 _Static_assert(PJ_SLOT_OF(PJ_MAX_EVENTS) <= PJ_MAX_SLOTS, "a row has a slot for each event");
 
@@ -183,12 +184,28 @@ int pj_counters_open(struct pj_counters *counters, struct pj_machine *machine,
                            error);
 }
 
+int pj_counters_open_without_events(struct pj_counters *counters, struct pj_machine *machine,
+                                    struct pj_error *error)
+{
+    struct pj_plan_options options = pj_counters_plan_options(machine, PJ_PLAN_CGROUPS);
+    struct pj_setup *setup = &machine->setup;
+
+    *counters = (struct pj_counters){.plan = pj_plan_new(&options)};
+    if (!counters->plan || pj_plan_add_clock(counters->plan) < 0)
+        return PJ_NO_MEMORY(error);
+
+    setup->n_core_types = MIN(counters->plan->n_layouts, PJ_MAX_CORE_TYPES);
+    setup->events.count = setup->n_cpu_rows = 0;
+    setup->cycles = setup->instructions = setup->misses = PJ_TIME_SLOT;
+    return 0;
+}
+
 void pj_counters_close(struct pj_counters *counters)
 {
     pj_plan_free(PJ_TAKE(counters->plan));
 }
 
-bool pj_counters_may_count_cpus(struct pj_machine *machine, struct pj_error *why_not)
+int pj_counters_try_cpu(struct pj_machine *machine, struct pj_error *why_not)
 {
     struct pj_target cpu = {PJ_TARGET_CPU, .cpu = pj_cpuset_next(&machine->topology->online, 0)};
     struct pj_group_spec dummy = pj_group_dummy(1);
@@ -196,7 +213,7 @@ bool pj_counters_may_count_cpus(struct pj_machine *machine, struct pj_error *why
     int err = pj_trial_run(&dummy, cpu, &machine->files);
     if (err < 0)
         pj_trial_explain(err, why_not);
-    return err == 0;
+    return err;
 }
 
 void pj_counters_credit(struct pj_count *row, const struct pj_group_spec *spec,

@@ -15,13 +15,17 @@ struct pj_counters {
  * `counters` is to be closed in either case. */
 int pj_counters_open(struct pj_counters *counters, struct pj_machine *machine,
                      enum pj_plan_scope scope, struct pj_error *error);
+
+/* In place of Events, a plan that has only CPU time. */
+int pj_counters_open_without_events(struct pj_counters *counters, struct pj_machine *machine,
+                                    struct pj_error *error);
 void pj_counters_close(struct pj_counters *counters);
 
 struct pj_plan_options pj_counters_plan_options(struct pj_machine *machine,
                                                 enum pj_plan_scope scope);
 
-/* Whether we have the privilege to count a whole CPU. */
-bool pj_counters_may_count_cpus(struct pj_machine *machine, struct pj_error *why_not);
+/* Returns 0 if we have the privilege to count a whole CPU, and else -errno. */
+int pj_counters_try_cpu(struct pj_machine *machine, struct pj_error *why_not);
 
 /* Returns the event's index in the list, and appends it if it is new. -1 if the list is full. */
 int pj_counters_list_event(const struct pj_event *event, struct pj_events *events);

@@ -25,7 +25,7 @@ int pj_stat_target_open(struct pj_stat_target *target, struct pj_machine *machin
     if (machine->options->attribution == PJ_BY_CPU_TIME)
         return 0;
 
-    if (!pj_counters_may_count_cpus(machine, &why)) {
+    if (pj_counters_try_cpu(machine, &why) < 0) {
         pj_log(machine->log, PJ_WARNING,
                "the rest of the host cannot be counted, so its work is known by CPU time alone: %s",
                why.text);
@@ -85,29 +85,12 @@ static struct pj_count *add_sample(struct pj_snapshot *snapshot, uint64_t id,
                   : NULL;
 }
 
-/* Where a process ran is not known, so it is spread over the sockets by how busy each was. */
 static void add_process(const struct pj_stat_target *target, struct pj_snapshot *snapshot)
 {
     struct pj_count *counts = add_sample(snapshot, PJ_TARGET_ID, target->labels);
-    uint64_t busy_ns = 0;
 
-    for (size_t socket = 0; socket < snapshot->n_sockets; socket++)
-        busy_ns += snapshot->sockets[socket].busy_ns;
-
-    for (size_t socket = 0; counts && socket < snapshot->n_sockets; socket++) {
-        double part =
-            busy_ns ? (double)snapshot->sockets[socket].busy_ns / (double)busy_ns : !socket;
-        struct pj_count *row = &counts[pj_setup_socket_offset(snapshot->setup, socket)];
-
-        for (size_t slot = 0; slot < pj_setup_shape(snapshot->setup).n_slots; slot++) {
-            const struct pj_count *all = &target->counts[slot];
-
-            row[slot] =
-                (struct pj_count){all->value * part, (uint64_t)((double)all->enabled_ns * part),
-                                  (uint64_t)((double)all->running_ns * part),
-                                  (uint64_t)((double)all->blind_ns * part)};
-        }
-    }
+    if (counts)
+        pj_snapshot_spread(snapshot, target->counts, counts);
 }
 
 static double counted_by_target(const struct pj_snapshot *snapshot, size_t socket, size_t slot)

@@ -99,12 +99,8 @@ void pj_burst_hurry(struct pj_burst *burst)
         pj_sleep_ns((uint64_t)wait_ms * PJ_MILLISECOND);
 }
 
-/* We cannot see collectd's write queue. Once our last value is in its cache, that has drained. */
-bool pj_burst_has_left_queue(const struct pj_burst *burst)
+double pj_burst_last_in_cache(const struct pj_burst *burst)
 {
-    if (burst->report->count == 0)
-        return true;
-
     const struct pj_value *last = &burst->report->values[burst->report->count - 1];
     PJ_AUTO_FREE value_t *cached = NULL;
     char name[5 * DATA_MAX_NAME_LEN], plugin[PJ_NAME_SIZE];
@@ -113,6 +109,13 @@ bool pj_burst_has_left_queue(const struct pj_burst *burst)
     pj_series_plugin(last, plugin);
     pj_format(name, sizeof name, "%s/%s-%s/%s-%s", hostname_g, plugin, last->subject->name,
               pj_series_type(last), last->metric);
-    return uc_get_value_by_name(name, &cached, &count) == 0 &&
-           cached->gauge == pj_series_number(burst->report, last);
+    return uc_get_value_by_name(name, &cached, &count) == 0 ? cached->gauge : NAN;
+}
+
+bool pj_burst_has_left_queue(const struct pj_burst *burst)
+{
+    const struct pj_report *report = burst->report;
+
+    return report->count == 0 || pj_burst_last_in_cache(burst) ==
+                                     pj_series_number(report, &report->values[report->count - 1]);
 }

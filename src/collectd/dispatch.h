@@ -29,6 +29,10 @@ int pj_burst_step(struct pj_burst *burst);
 void pj_burst_flush(struct pj_burst *burst);
 void pj_burst_hurry(struct pj_burst *burst);
 
+/* We cannot see collectd's write queue, but a value enters its cache as it leaves that. This is
+ * what the cache has for the last series of a burst that is not empty, or NaN. */
+double pj_burst_last_in_cache(const struct pj_burst *burst);
+
 /* Whether a write thread has taken the burst's last value, and so all before it. This stays false
  * if a filter chain drops that value before the cache. */
 bool pj_burst_has_left_queue(const struct pj_burst *burst);

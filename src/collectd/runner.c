@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "collectd/dispatch.h"
+#include "collectd/gate.h"
 #include "inspect/inspect.h"
 #include "output/series.h"
 
@@ -12,6 +12,7 @@
 #include <sys/param.h>
 
 #define MAX_SWEEPS_IN_INTERVAL 10
+#define MIN_OVERDUE_NS (2 * PJ_SECOND)
 #define MAX_DRAIN_NS (3 * PJ_SECOND)
 
 /* The first and the last sweep may come at any moment, and rates over a millisecond are noise. */
@@ -20,10 +21,13 @@
 /* `lock` keeps collectd's read thread and our event thread out of the monitor at the same time. */
 struct pj_runner {
     const struct pj_options *options;
+    const struct pj_log *log;
     pthread_mutex_t lock, turnstile;
     struct pj_monitor *monitor;
-    uint64_t swept_ns, earliest_ns;
+    uint64_t called_ns, swept_ns, earliest_ns;
     struct pj_burst burst;
+    struct pj_gate gate;
+    bool is_finished;
 
     pthread_t event_thread;
     plugin_ctx_t context; /* collectd queues it with each value */
@@ -37,31 +41,6 @@ static void lock(struct pj_runner *runner)
     pthread_mutex_lock(&runner->turnstile);
     pthread_mutex_lock(&runner->lock);
     pthread_mutex_unlock(&runner->turnstile);
-}
-
-static void *attend(void *context)
-{
-    struct pj_runner *runner = context;
-    struct pollfd fds[] = {{.events = POLLIN}, {.fd = runner->wake_fd, .events = POLLIN}};
-
-    plugin_set_ctx(runner->context);
-    lock(runner);
-    fds[0].fd = pj_monitor_fd(runner->monitor);
-    while (!runner->stopping) {
-        int timeout_ms = pj_burst_step(&runner->burst);
-        eventfd_t n_wakes;
-
-        pthread_mutex_unlock(&runner->lock);
-        int n_ready = poll(fds, PJ_LENGTH(fds), timeout_ms);
-        if (n_ready > 0 && fds[1].revents)
-            eventfd_read(runner->wake_fd, &n_wakes);
-        lock(runner);
-
-        if (n_ready > 0 && fds[0].revents)
-            pj_monitor_attend(runner->monitor);
-    }
-    pthread_mutex_unlock(&runner->lock);
-    return NULL;
 }
 
 /* After a stall or a step of the clock, collectd calls twice at once. Rates over so short a time
@@ -93,19 +72,65 @@ static void sweep(struct pj_runner *runner)
     };
 
     runner->swept_ns = report->end_ns;
+    pj_gate_admit(&runner->gate, &runner->burst, runner->log);
     pj_burst_start(&runner->burst, runner->options->dispatch_spread_s);
+}
+
+/* After the clock has been set back, collectd does not call for as long as the step was. Then we
+ * sweep ourselves, once an interval. Returns the milliseconds until that will next be due. */
+static int sweep_if_overdue(struct pj_runner *runner)
+{
+    uint64_t interval_ns = CDTIME_T_TO_NS(plugin_get_interval());
+    uint64_t patience_ns = MAX(2 * interval_ns, MIN_OVERDUE_NS);
+    uint64_t due_ns = MAX(runner->called_ns + patience_ns, runner->swept_ns + interval_ns);
+
+    if (!runner->options->is_daemon || runner->is_finished)
+        return INT_MAX;
+    if (pj_now_ns() < due_ns)
+        return (int)MIN(pj_ns_until(due_ns) / PJ_MILLISECOND + 1, INT_MAX);
+
+    pj_burst_flush(&runner->burst);
+    sweep(runner);
+    return 0;
+}
+
+static void *attend(void *context)
+{
+    struct pj_runner *runner = context;
+    struct pollfd fds[] = {{.events = POLLIN}, {.fd = runner->wake_fd, .events = POLLIN}};
+
+    plugin_set_ctx(runner->context);
+    lock(runner);
+    fds[0].fd = pj_monitor_fd(runner->monitor);
+    while (!runner->stopping) {
+        int overdue_ms = sweep_if_overdue(runner);
+        int step_ms = pj_burst_step(&runner->burst);
+        eventfd_t n_wakes;
+
+        pthread_mutex_unlock(&runner->lock);
+        int n_ready =
+            poll(fds, PJ_LENGTH(fds), step_ms < 0 ? overdue_ms : MIN(step_ms, overdue_ms));
+        if (n_ready > 0 && fds[1].revents)
+            eventfd_read(runner->wake_fd, &n_wakes);
+        lock(runner);
+
+        if (n_ready > 0 && fds[0].revents)
+            pj_monitor_attend(runner->monitor);
+    }
+    pthread_mutex_unlock(&runner->lock);
+    return NULL;
 }
 
 void pj_runner_sweep(struct pj_runner *runner)
 {
-    if (is_too_soon(runner))
-        return;
-
     lock(runner);
-    pj_burst_flush(&runner->burst);
-    sweep(runner);
-    if (runner->burst.next < runner->burst.report->count)
-        eventfd_write(runner->wake_fd, 1);
+    runner->called_ns = pj_now_ns();
+    if (!is_too_soon(runner)) {
+        pj_burst_flush(&runner->burst);
+        sweep(runner);
+        if (runner->burst.next < runner->burst.report->count)
+            eventfd_write(runner->wake_fd, 1);
+    }
     pthread_mutex_unlock(&runner->lock);
 }
 
@@ -122,6 +147,7 @@ void pj_runner_finish(struct pj_runner *runner)
     plugin_ctx_t before = plugin_set_ctx(runner->context);
 
     lock(runner);
+    runner->is_finished = true;
     pj_burst_hurry(&runner->burst);
     pj_monitor_wind_up(runner->monitor);
 
@@ -171,6 +197,7 @@ int pj_runner_start(const struct pj_options *options, const struct pj_log *log,
         return PJ_NO_MEMORY(error);
 
     runner->options = options;
+    runner->log = log;
     pthread_mutex_init(&runner->lock, NULL);
     pthread_mutex_init(&runner->turnstile, NULL);
     runner->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -182,7 +209,8 @@ int pj_runner_start(const struct pj_options *options, const struct pj_log *log,
     err = pj_monitor_open(options, log, &runner->monitor, error);
     if (err < 0)
         return err;
-    runner->earliest_ns = pj_now_ns() + MIN_SWEEP_NS;
+    runner->called_ns = pj_now_ns();
+    runner->earliest_ns = runner->called_ns + MIN_SWEEP_NS;
     pj_diagnosis_log(runner->monitor);
 
     /* Not plugin_thread_create(), whose arguments differ between collectd's versions. */

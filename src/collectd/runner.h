@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Drives a monitor inside the daemon. collectd calls once an interval to sweep. In between, a
- * thread of our own attends to what cannot wait, and paces large bursts. */
+ * thread of our own attends to what cannot wait, paces large bursts, and sweeps if no call comes.
+ */
 #pragma once
 
 #include "config/options.h"

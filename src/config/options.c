@@ -59,7 +59,7 @@ const struct pj_option pj_option_table[] = {
      .help = "leave out kernel mode"},
     {"ExcludeGuest", PJ_OPTION_FLAG, FIELD(exclude_guest),
      .help = "leave out virtual machines' guest mode"},
-    {"Engine", PJ_OPTION_KEYWORD, FIELD(engine), .keywords = "Auto|Groups|BPF",
+    {"Engine", PJ_OPTION_KEYWORD, FIELD(engine), .keywords = "Auto|Groups|BPF|CpuStat",
      .help = "how cgroups are counted"},
     {"MaxFiles", PJ_OPTION_INTEGER, FIELD(max_files), .min = 1, .max = 1 << 30,
      .help = "descriptors that may be held"},

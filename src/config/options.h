@@ -7,6 +7,13 @@
 #include "base/log.h"
 #include "config/grouping.h"
 
+enum pj_engine_kind {
+    PJ_ENGINE_AUTO,
+    PJ_ENGINE_GROUPS,
+    PJ_ENGINE_BPF,
+    PJ_ENGINE_CPU_STAT,
+};
+
 enum pj_source_option {
     PJ_SOURCE_AUTO,
     PJ_SOURCE_PERF,

@@ -147,7 +147,7 @@ int pj_catalog_list(const struct pj_options *options, const struct pj_log *log, 
         return err;
 
     struct catalog catalog = {&machine, PJ_PLAN_CGROUPS, pattern, {0}, found, context};
-    if (!pj_counters_may_count_cpus(&machine, error)) {
+    if (pj_counters_try_cpu(&machine, error) < 0) {
         pj_log(log, PJ_WARNING, "only events of one's own processes can be tried: %s", error->text);
         catalog.scope = PJ_PLAN_SELF;
     }

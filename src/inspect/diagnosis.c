@@ -35,8 +35,33 @@ static void list_events(const struct pj_plan *plan, char *list, size_t size)
         pj_append(list, size, ", ", "%s", plan->events[i].label);
 }
 
+/* The reason for CpuStat holds the remedy too. */
+static void tell_engine(const struct pj_monitor *monitor, const struct pj_reporter *reporter)
+{
+    const struct pj_cgroups *cgroups = &monitor->cgroups;
+    const struct pj_options *options = monitor->machine.options;
+    const char *reason = cgroups->engine_reason.text;
+
+    if (reason[0] && cgroups->has_only_time)
+        pj_say(reporter, "cgroups", PJ_PROBLEM,
+               "the CpuStat engine is used, which gives CPU time and energy but no events. To "
+               "count those too, mend this: %.750s",
+               reason);
+    else if (reason[0])
+        pj_say(reporter, "cgroups", PJ_NEWS, "the BPF engine is used, since %.800s", reason);
+    else if (options->engine == PJ_ENGINE_AUTO)
+        pj_say(reporter, "cgroups", PJ_DETAIL,
+               "this kernel's version is one on which groups are safe");
+
+    if (cgroups->has_only_time && (options->report_by_cpu || pj_cpuset_count(&options->cpus) > 0))
+        pj_say(reporter, "cgroups", PJ_PROBLEM,
+               "the CpuStat engine cannot tell CPUs apart, so CPUs and ReportByCpu have no effect");
+}
+
 static void tell_cgroups(const struct pj_monitor *monitor, const struct pj_reporter *reporter)
 {
+    static const char *const engines[] = {
+        [PJ_ENGINE_GROUPS] = "groups", [PJ_ENGINE_BPF] = "BPF", [PJ_ENGINE_CPU_STAT] = "CpuStat"};
     const struct pj_cgroups *cgroups = &monitor->cgroups;
     const struct pj_root *root = &cgroups->tracker.root;
     const struct pj_files *files = &monitor->machine.files;
@@ -46,11 +71,12 @@ static void tell_cgroups(const struct pj_monitor *monitor, const struct pj_repor
     list_events(monitor->counters.plan, events, sizeof events);
     pj_cpuset_format(pj_engine_cpus(cgroups->engine), cpus, sizeof cpus);
     pj_say(reporter, "cgroups", cpus[0] ? PJ_NEWS : PJ_PROBLEM,
-           "counting CPU time, %s for %zu cgroup%s below %s (cgroup v%d) on CPUs %s, with the %s "
+           "counting CPU time%s%s for %zu cgroup%s below %s (cgroup v%d) on CPUs %s, with the %s "
            "engine",
-           events, engine.n_active, plural(engine.n_active), root->path, root->v1 ? 1 : 2,
-           cpus[0] ? cpus : "(none is online: see the CPUs option)",
-           engine.kind == PJ_ENGINE_BPF ? "BPF" : "groups");
+           events[0] ? ", " : "", events, engine.n_active, plural(engine.n_active), root->path,
+           root->v1 ? 1 : 2, cpus[0] ? cpus : "(none is online: see the CPUs option)",
+           engines[engine.kind]);
+    tell_engine(monitor, reporter);
 
     pj_say(reporter, "descriptors", PJ_DETAIL,
            "%zu in use of the %zu that %s allows; with groups, each cgroup needs %zu", files->held,
@@ -124,7 +150,7 @@ static void tell_all(const struct pj_monitor *monitor, const struct pj_reporter 
     const struct pj_root *root = &monitor->cgroups.tracker.root;
 
     tell_host(&monitor->machine, reporter);
-    if (monitor->cgroups.tracker.root_length > 0)
+    if (monitor->cgroups.tracker.root_length > 0 && !monitor->cgroups.tracker.no_counters.text[0])
         pj_say(reporter, "hierarchy", PJ_DETAIL,
                "%s is in the hierarchy that carries perf_event (cgroup v%d)", root->path,
                root->v1 ? 1 : 2);

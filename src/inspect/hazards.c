@@ -10,16 +10,18 @@
 static void tell_close_risk(const struct pj_monitor *monitor, const struct pj_reporter *reporter)
 {
     struct pj_kernel kernel = pj_kernel_running();
-    const char *fix = pj_kernel_close_fix(kernel);
+    const struct pj_engine *engine = monitor->cgroups.engine;
 
-    if (fix && !(monitor->cgroups.engine &&
-                 pj_engine_status(monitor->cgroups.engine).kind == PJ_ENGINE_BPF))
+    if (engine && pj_engine_status(engine).kind == PJ_ENGINE_GROUPS &&
+        pj_kernel_may_have_close_fault(kernel))
         pj_say(reporter, "kernel", PJ_PROBLEM,
-               "Linux %u.%u.%u can panic when a cgroup's counters are closed while enabled. They "
+               "Linux %u.%u.%u %s panic when a cgroup's counters are closed while enabled. They "
                "are disabled before every close, but that cannot be done if the process crashes or "
                "is killed, as by SIGKILL or the OOM killer. Upgrade to Linux %s, which fixes it, "
-               "or set Engine \"BPF\", which has no such counters",
-               kernel.major, kernel.minor, kernel.patch, fix);
+               "or leave Engine \"Groups\" out",
+               kernel.major, kernel.minor, kernel.patch,
+               pj_kernel_close_fix(kernel) ? "can" : "with a vendor's patches may",
+               pj_kernel_close_fix(kernel) ?: "6.16");
 }
 
 static bool has_mediated_pmu(const char *sysfs)

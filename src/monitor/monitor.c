@@ -34,9 +34,11 @@ static void follow_cpus(struct pj_monitor *monitor)
         refresh_pmus(machine);
 
     /* A CPU that has gone and come back shows only in the engine. */
-    struct pj_cpuset cpus = pj_machine_cpus(machine);
-    if (monitor->cgroups.engine)
+    if (monitor->cgroups.engine) {
+        struct pj_cpuset cpus = pj_cgroups_cpus(&monitor->cgroups);
+
         changed |= pj_engine_set_cpus(monitor->cgroups.engine, &cpus);
+    }
     if (!changed)
         return;
 

@@ -2,6 +2,7 @@
 /* Opens and closes a monitor's parts. A new collector is a step here. */
 #include "monitor/monitor_private.h"
 
+#include "collect/engine_choice.h"
 #include "host/hotplug.h"
 
 #include <sys/epoll.h>
@@ -43,10 +44,9 @@ static int open_hierarchy(struct pj_monitor *monitor, struct pj_error *error)
 
 static int open_events(struct pj_monitor *monitor, struct pj_error *error)
 {
-    bool is_process = monitor->machine.options->target == PJ_ONE_PROCESS;
-
-    return pj_counters_open(&monitor->counters, &monitor->machine,
-                            is_process ? PJ_PLAN_SELF : PJ_PLAN_CGROUPS, error);
+    if (monitor->machine.options->target == PJ_ONE_PROCESS)
+        return pj_counters_open(&monitor->counters, &monitor->machine, PJ_PLAN_SELF, error);
+    return pj_choose_events(&monitor->cgroups, &monitor->counters, error);
 }
 
 static int open_uncore(struct pj_monitor *monitor, struct pj_error *error)
@@ -111,7 +111,6 @@ static int open_wakeups(struct pj_monitor *monitor)
 
 static int open_counting(struct pj_monitor *monitor, struct pj_error *error)
 {
-    const struct pj_plan *plan = monitor->counters.plan;
     struct pj_machine *machine = &monitor->machine;
     enum pj_target_option target = machine->options->target;
 
@@ -120,6 +119,12 @@ static int open_counting(struct pj_monitor *monitor, struct pj_error *error)
         return PJ_FAIL(error, err, "cannot wait for events: %s", pj_strerror(err));
 
     machine->files.held += FIXED_FILES;
+    err = target == PJ_ONE_PROCESS ? 0
+                                   : pj_choose_engine(&monitor->cgroups, &monitor->counters, error);
+    if (err < 0)
+        return err;
+
+    const struct pj_plan *plan = monitor->counters.plan;
     if (target == PJ_ALL_WORKLOADS)
         err = pj_pidfile_watches_open(add(monitor, &pj_pidfile_watches_ops, &monitor->processes),
                                       machine, plan);
@@ -127,7 +132,7 @@ static int open_counting(struct pj_monitor *monitor, struct pj_error *error)
         err =
             pj_stat_target_open(add(monitor, &pj_stat_target_ops, &monitor->target), machine, plan);
     if (err == 0 && target != PJ_ONE_PROCESS)
-        err = pj_cgroups_start(&monitor->cgroups, plan);
+        err = pj_cgroups_start(&monitor->cgroups);
     return err < 0 ? PJ_NO_MEMORY(error) : 0;
 }
 

@@ -274,6 +274,19 @@ const struct pj_layout *pj_plan_layout(const struct pj_plan *plan, int cpu)
     return NULL;
 }
 
+bool pj_plan_takes_turns(const struct pj_plan *plan)
+{
+    for (size_t i = 0; i < plan->n_layouts; i++) {
+        size_t n_hardware = 0;
+
+        for (size_t g = 0; g < plan->layouts[i].n_groups; g++)
+            n_hardware += plan->layouts[i].groups[g].members[0].code.hardware;
+        if (n_hardware > 1)
+            return true;
+    }
+    return false;
+}
+
 size_t pj_plan_most_groups(const struct pj_plan *plan)
 {
     size_t most = 0;

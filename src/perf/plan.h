@@ -69,6 +69,9 @@ int pj_plan_add_clock(struct pj_plan *plan);
 /* The layout for a CPU's type of core, or NULL. */
 const struct pj_layout *pj_plan_layout(const struct pj_plan *plan, int cpu);
 
+/* Whether some CPU gets several groups with hardware events, which may then be multiplexed. */
+bool pj_plan_takes_turns(const struct pj_plan *plan);
+
 /* The largest number of groups, or of descriptors, in any layout. */
 size_t pj_plan_most_groups(const struct pj_plan *plan);
 size_t pj_plan_most_files(const struct pj_plan *plan);

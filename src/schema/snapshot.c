@@ -100,3 +100,27 @@ double pj_sample_cpu_seconds(const struct pj_snapshot *snapshot, const struct pj
         seconds += snapshot->counts[sample->counts + i + PJ_TIME_SLOT].value;
     return seconds;
 }
+
+void pj_snapshot_spread(const struct pj_snapshot *snapshot, const struct pj_count *row,
+                        struct pj_count *counts)
+{
+    uint64_t busy_ns = 0;
+
+    for (size_t socket = 0; socket < snapshot->n_sockets; socket++)
+        busy_ns += snapshot->sockets[socket].busy_ns;
+
+    for (size_t socket = 0; socket < snapshot->n_sockets; socket++) {
+        struct pj_count *own = &counts[pj_setup_socket_offset(snapshot->setup, socket)];
+        double part =
+            busy_ns ? (double)snapshot->sockets[socket].busy_ns / (double)busy_ns : !socket;
+
+        for (size_t slot = 0; slot < pj_setup_shape(snapshot->setup).n_slots; slot++) {
+            const struct pj_count *all = &row[slot];
+
+            own[slot] =
+                (struct pj_count){all->value * part, (uint64_t)((double)all->enabled_ns * part),
+                                  (uint64_t)((double)all->running_ns * part),
+                                  (uint64_t)((double)all->blind_ns * part)};
+        }
+    }
+}

@@ -122,7 +122,8 @@ int pj_calibration_pack(const struct pj_books *books, size_t n_sockets, json_t *
     return *out ? 0 : -ENOMEM;
 }
 
-static int unpack_entry(json_t *entry, size_t n_sockets, struct pj_books *books)
+static int unpack_entry(json_t *entry, size_t n_sockets, bool has_same_events,
+                        struct pj_books *books)
 {
     const char *name;
     json_t *model;
@@ -144,13 +145,15 @@ static int unpack_entry(json_t *entry, size_t n_sockets, struct pj_books *books)
             return -EINVAL;
         if (!book || pj_books_add_model(books, book) < 0)
             return -ENOMEM;
+        if (!has_same_events)
+            return pj_floor_unpack(json_object_get(model, "floor"), &book->model->floor) ? 0
+                                                                                         : -EINVAL;
         return pj_model_unpack(model, book->model) ? 0 : -EINVAL;
     }
     return -EINVAL;
 }
 
-static int check_origin(json_t *json, const json_t *hardware, const json_t *events,
-                        struct pj_error *error)
+static int check_origin(json_t *json, const json_t *hardware, struct pj_error *error)
 {
     const char *format;
     int version;
@@ -164,8 +167,6 @@ static int check_origin(json_t *json, const json_t *hardware, const json_t *even
                        VERSION);
     if (!json_equal(json_object_get(json, "hardware"), hardware))
         return PJ_FAIL(error, -EINVAL, "was learned on other hardware");
-    if (!json_equal(json_object_get(json, "events"), events))
-        return PJ_FAIL(error, -EINVAL, "was learned with other events");
     return 0;
 }
 
@@ -185,9 +186,9 @@ int pj_calibration_unpack(json_t *json, size_t n_sockets, struct pj_books *books
     PJ_AUTO(json_decref) json_t *events = pack_events(books->setup);
     const json_t *models = json_object_get(json, "models");
     const json_t *devices = json_object_get(json, "accelerators");
+    bool has_same_events = json_equal(json_object_get(json, "events"), events);
 
-    int err =
-        hardware && events ? check_origin(json, hardware, events, error) : PJ_NO_MEMORY(error);
+    int err = hardware && events ? check_origin(json, hardware, error) : PJ_NO_MEMORY(error);
     if (err < 0)
         return err;
 
@@ -196,11 +197,11 @@ int pj_calibration_unpack(json_t *json, size_t n_sockets, struct pj_books *books
               ? 0
               : -EINVAL;
     for (size_t i = 0; err == 0 && i < json_array_size(models); i++)
-        err = unpack_entry(json_array_get(models, i), n_sockets, books);
+        err = unpack_entry(json_array_get(models, i), n_sockets, has_same_events, books);
     for (size_t i = 0; err == 0 && i < json_array_size(devices); i++)
         err = unpack_device(json_array_get(devices, i), books);
     if (err == 0)
-        return 0;
+        return has_same_events ? 0 : PJ_OTHER_EVENTS;
 
     drop_models(books);
     return err == -ENOMEM ? PJ_NO_MEMORY(error) : PJ_FAIL(error, err, "is corrupt");

@@ -8,6 +8,9 @@
 /* Sets `out` to NULL if nothing has been learned. Returns 0 or -ENOMEM. */
 int pj_calibration_pack(const struct pj_books *books, size_t n_sockets, json_t **out);
 
-/* Replaces the books' models. Returns 0, -ENOMEM, or -EINVAL with what is wrong with the file. */
+#define PJ_OTHER_EVENTS 1
+
+/* Replaces the books' models. Returns 0, -ENOMEM, or -EINVAL with what is wrong with the file. Of
+ * one that was learned with other events it takes the floors and k, and returns PJ_OTHER_EVENTS. */
 int pj_calibration_unpack(json_t *json, size_t n_sockets, struct pj_books *books,
                           struct pj_error *error);

@@ -118,7 +118,8 @@ static bool is_done(struct pj_state *state, uint64_t patience_ns)
     return is_idle;
 }
 
-/* Returns 0, -ENOENT, -EINVAL for a file whose contents are at fault, or another -errno. */
+/* Returns as pj_calibration_unpack(), or -ENOENT, or -EINVAL for a file whose contents are at
+ * fault, or another -errno. */
 static int parse(struct pj_state_job *job, size_t n_sockets, struct pj_books *books,
                  struct pj_error *error)
 {
@@ -154,6 +155,11 @@ static bool take_file(struct pj_state *state, size_t n_sockets, struct pj_books 
     malloc_trim(0);
     if (err == 0)
         pj_log(state->log, PJ_INFO, "the calibration carries on from %s", path);
+    if (err == PJ_OTHER_EVENTS)
+        pj_log(state->log, PJ_INFO,
+               "the floors and k carry on from %s. Its power model was for other events, and is "
+               "learned afresh",
+               path);
 
     if (pj_is_shortage(err)) {
         state->stage = PJ_STATE_UNREAD;
@@ -162,7 +168,7 @@ static bool take_file(struct pj_state *state, size_t n_sockets, struct pj_books 
         if (err < 0)
             pj_log(state->log, err == -ENOENT ? PJ_INFO : PJ_WARNING,
                    "StateFile %s %s, so calibration starts afresh", path, state->unusable.text);
-    } else if (err == 0 || err == -ENOENT) {
+    } else if (err >= 0 || err == -ENOENT) {
         state->stage = PJ_STATE_WRITABLE;
     } else if (err == -EINVAL) {
         state->stage = PJ_STATE_SETTING_ASIDE;
@@ -170,7 +176,7 @@ static bool take_file(struct pj_state *state, size_t n_sockets, struct pj_books 
     } else {
         give_up(state);
     }
-    return err == 0;
+    return err >= 0;
 }
 
 bool pj_state_load(struct pj_state *state, size_t n_sockets, struct pj_books *books)

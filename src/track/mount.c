@@ -90,9 +90,10 @@ static size_t score_holder(const struct mount *mount, const void *path)
     return pj_path_below(path, mount->point) ? 1 + strlen(mount->point) : 0;
 }
 
-static size_t score_default(const struct mount *mount, const void *unused)
+/* The controller's v1 hierarchy is best, and else cgroup2. */
+static size_t score_default(const struct mount *mount, const void *controller)
 {
-    if (mount->v1 && !pj_list_has(mount->options, "perf_event"))
+    if (mount->v1 && !pj_list_has(mount->options, controller))
         return 0;
     return 1 + (pj_path_below(mount->point, "/sys/fs/cgroup") ? 1U : 0U) +
            (mount->subtree[0] ? 0U : 2U) + (mount->v1 ? 4U : 0U);
@@ -109,7 +110,7 @@ static int find_default(struct pj_root *root, struct pj_error *error)
 
     /* This finds v1 too, since libcgroup gives up on all mounts if it cannot read one. */
     if (!pj_is_shortage(err))
-        err = find_mount(score_default, NULL, &mount);
+        err = find_mount(score_default, "perf_event", &mount);
     if (err == -ENOENT)
         return PJ_FAIL(
             error, err,
@@ -121,6 +122,24 @@ static int find_default(struct pj_root *root, struct pj_error *error)
     memcpy(root->path, mount.point, sizeof root->path);
     root->v1 = mount.v1;
     return 0;
+}
+
+int pj_root_find_v1(const char *controller, struct pj_root *out)
+{
+    struct mount mount = {0};
+
+    int err = find_mount(score_default, controller, &mount);
+    memcpy(out->path, mount.point, sizeof out->path);
+    out->v1 = true;
+    return err == 0 && !mount.v1 ? -ENOENT : err;
+}
+
+bool pj_root_has_v1(const struct pj_root *root, const char *controller)
+{
+    struct mount mount = {0};
+
+    return find_mount(score_holder, root->path, &mount) == 0 &&
+           pj_list_has(mount.options, controller);
 }
 
 /* Replaces the first `length` bytes of the path with their target, if they name a symlink. */

@@ -14,11 +14,16 @@ struct pj_root {
     bool v1;
 };
 
-/* Where libcgroup finds perf_event mounted as a v1 controller. Returns 0, -ENOENT or a shortage. */
+/* Where libcgroup finds perf_event mounted as a v1 controller. Returns 0, -ENOENT or a shortage.
+ * A build without that library finds none. */
 int pj_legacy_perf_event_mount(char path[PATH_MAX]);
 
 /* Checks the configured directory, or with NULL finds the hierarchy that carries perf_event. */
 int pj_root_find(const char *configured, struct pj_root *out, struct pj_error *error);
+
+/* The top of the v1 hierarchy that has this controller. Returns 0 or -errno. */
+int pj_root_find_v1(const char *controller, struct pj_root *out);
+bool pj_root_has_v1(const struct pj_root *root, const char *controller);
 
 /* Returns 0, or -EXDEV with the remedy if perf_event is bound to some other hierarchy. */
 int pj_root_check_perf_event(const struct pj_root *root, struct pj_error *error);

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/shortage.h"
 #include "base/text.h"
+#include "track/hierarchy.h"
 #include "track/pods.h"
 #include "track/procs.h"
 
@@ -398,8 +399,7 @@ int pj_tracker_open(struct pj_tracker *tracker, const struct pj_options *options
     tracker->pods.compare = pj_pods_compare;
     TAILQ_INIT(&tracker->cgroups);
 
-    int err = pj_root_find(options->cgroup_root, &tracker->root, error)
-                  ?: pj_root_check_perf_event(&tracker->root, error);
+    int err = pj_hierarchy_choose(options, &tracker->root, &tracker->no_counters, error);
     if (err == 0)
         tracker->root_length = strlen(tracker->root.path);
     return err;

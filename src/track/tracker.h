@@ -20,6 +20,7 @@ struct pj_tracker {
     const struct pj_log *log;
     struct pj_tracker_listener listener;
     struct pj_root root;
+    struct pj_error no_counters; /* why no counter can be opened below the root, or empty */
     size_t root_length;
     struct pj_tree *tree;
     struct pj_selection *selection;

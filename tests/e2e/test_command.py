@@ -129,7 +129,7 @@ def test_top_gives_no_total_without_the_package(cgroups, sysfs):
 
 @needs_a_guarded_host
 def test_check_without_root_gives_the_remedy_and_still_finds_workloads(shop, unprivileged):
-    result = perfjoule("check", "--json", *shop, **unprivileged)
+    result = perfjoule("check", "--json", "--engine=groups", *shop, **unprivileged)
     check = json.loads(result.stdout)
     (problem,) = [finding for finding in check["findings"] if finding["status"] == "error"]
     assert (result.returncode, check["can_count"], check["workloads"]) == (1, False, 3) and "CAP_" in problem["text"]

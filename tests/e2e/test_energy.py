@@ -185,6 +185,21 @@ class TestStateFile:
         assert second.wait()["socket/0/energy-package"] < first.last["socket/0/energy-package"] / 2
         assert not second.complaints()
 
+    @pytest.mark.parametrize("change", [{"Engine": "CpuStat"}, {"Events": "cs"}])
+    def test_the_floors_and_k_survive_a_change_of_engine_or_events(self, start, change):
+        start().stop()
+        state = json.loads(self.path.read_text())
+        state["models"][0]["model"]["floor"].update(known=True, watts=21.5, rests=[21.5] * 32)
+        state["models"][0]["model"]["trust"] = 1
+        state["rest"] = {"k": 0.25, "doubt": 0.01, "has_base": True, "base_watts": 80}
+        self.path.write_text(json.dumps(state))
+
+        daemon = start(**change)
+        daemon.stop()
+        assert daemon.sweeps[0]["balance/0/power-package_idle"] == pytest.approx(21.5)
+        assert daemon.sweeps[0]["self/plugin/percent-model_weight_package"] < 50 and not daemon.complaints()
+        assert json.loads(self.path.read_text())["rest"] == state["rest"]
+
     def test_it_is_in_the_base_dir_by_default_and_nowhere_if_empty(self, start):
         default, none = start(StateFile=None), start(StateFile="")
         default.stop()
@@ -233,7 +248,6 @@ class TestStateFile:
             (lambda text: text.replace('"trust": ', '"trust": 7'), "corrupt"),
             (lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
             (lambda text: text.replace('"sockets": 1', '"sockets": 2'), "other hardware"),
-            (lambda text: text.replace("page-faults", "cycles"), "other events"),
         ],
     )
     def test_a_file_that_cannot_be_used_is_one_warning_and_is_kept(self, start, spoil, reason):

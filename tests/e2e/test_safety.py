@@ -106,7 +106,8 @@ def test_so_do_the_commands(cgroups, trace, words, ending):
 def test_on_a_kernel_that_can_panic_the_log_and_check_say_what_risk_remains(collectd, cgroups, release, risks):
     env = {"KERNEL_RELEASE": release, "LD_PRELOAD": preloading("other_kernel")}
     daemon = collectd(env=env, Engine="Groups")
-    check = subprocess.check_output([COMMAND, "check", "--cgroup-root", cgroups.root], env=os.environ | env, text=True)
+    command = [COMMAND, "check", "--engine=groups", "--cgroup-root", cgroups.root]
+    check = subprocess.check_output(command, env=os.environ | env, text=True)
     for text in (daemon.log, " ".join(check.split())):
         assert len(re.findall("can panic.*SIGKILL.*Linux 6.12.93", text)) == risks
 

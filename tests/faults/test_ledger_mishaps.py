@@ -116,6 +116,20 @@ def test_a_stalled_disk_holds_up_no_sweep_and_no_stop(collectd, usual, cgroups, 
     assert ("has a gap" in daemon.log) != returns
 
 
+def test_the_ledger_goes_on_while_collectd_waits_for_a_clock_that_was_set_back(collectd, usual, tmp_path):
+    path, offset = tmp_path / "ledger.db", tmp_path / "offset"
+    offset.write_text("0")
+    daemon = collectd(Ledger=path, preload=preloading("step_clock"), env={"CLOCK_OFFSET_FILE": offset}, **usual)
+    offset.write_text("3600")
+    daemon.until(lambda sweep: sweep.time > time.time() + 3000)
+    offset.write_text("0")
+    daemon.until_logged("the clock has been set back")
+
+    n_sweeps, before = len(daemon.sweeps), total_uj(path)
+    wait_for(lambda: total_uj(path) > 2 * before, "the ledger to grow")
+    assert len(daemon.sweeps) == n_sweeps and "too old" not in daemon.log
+
+
 def test_a_clock_that_steps_loses_repeats_and_prunes_nothing(collectd, usual, tmp_path):
     path, offset = tmp_path / "ledger.db", tmp_path / "offset"
     offset.write_text("0")
@@ -126,6 +140,10 @@ def test_a_clock_that_steps_loses_repeats_and_prunes_nothing(collectd, usual, tm
         count = len(daemon.sweeps)
         wait_for(lambda: len(daemon.sweeps) > count + 12, "sweeps")
     offset.write_text("0")
+    wait_for(lambda: query(path, "SELECT period < 1e4 + strftime('%s') FROM entries ORDER BY id DESC")[0][0], "today")
+    offset.write_text(str(400 * 86400 + 1))
+    count = len(daemon.sweeps)
+    wait_for(lambda: len(daemon.sweeps) > count, "a sweep that is newer than all before")
     daemon.stop()
 
     assert total_uj(path) == published_uj(daemon)[-1] == bill(path)["metered_joules"] * 10**6

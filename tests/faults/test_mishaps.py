@@ -8,6 +8,7 @@ import time
 
 import pytest
 from harness import THOROUGH, preloading, wait_for
+from harness.outcomes import near
 from harness.runtimes import container_id
 from harness.sysfs import PACKAGE_RANGE, write
 
@@ -187,3 +188,33 @@ def test_in_the_background_it_counts_as_in_the_foreground(prepare, cgroups, engi
     finally:
         os.kill(pid, signal.SIGTERM)
         wait_for(lambda: not (daemon.directory / "pid").exists(), "it to end")
+
+
+def test_a_writer_that_stops_gets_no_more_series_and_the_totals_catch_up(collectd, cgroups, sysfs, tmp_path):
+    """The one write thread blocks in the Python plugin for as long as a file exists."""
+    sysfs.zone("0", "package-0", 50)
+    cgroups.make("a")
+    blocked = tmp_path / "blocked"
+    (tmp_path / "slow.py").write_text(
+        "import collectd, os, time\n"
+        "def write(values):\n"
+        f"    while os.path.exists('{blocked}'):\n"
+        "        time.sleep(0.05)\n"
+        "collectd.register_write(write)\n"
+    )
+    python = f'LoadPlugin python\n<Plugin python>\nModulePath "{tmp_path}"\nImport "slow"\n</Plugin>'
+    daemon = collectd(SysfsRoot=sysfs.root, extra=python)
+    first = daemon.wait(3)
+    blocked.touch()
+    try:
+        daemon.until_logged("write queue does not drain")
+        held_from = time.time()
+        time.sleep(2)
+        held_until = time.time()
+    finally:
+        blocked.unlink()
+    daemon.until_logged("drains again")
+
+    last, key = daemon.wait(2), "socket/0/energy-package"
+    assert {len(sweep) for sweep in daemon.sweeps if held_from < sweep.time < held_until} == {1}
+    assert last[key] - first[key] == near(50 * (last.time - first.time))

@@ -105,8 +105,25 @@ def test_with_perf_event_on_v1_cgroup2_is_the_wrong_hierarchy(guest):
     guest.sh(f"until mount -t cgroup -o perf_event none {TOP}/perf_event; do sleep 0.2; done")
     for wrong in ("unified", "freezer"):
         assert f"Set CgroupRoot to {TOP}/perf_event" in refusal(
-            guest, f"--cgroup-root {TOP / wrong}", CgroupRoot=TOP / wrong
+            guest, f"--engine groups --cgroup-root {TOP / wrong}", CgroupRoot=TOP / wrong, Engine="Groups"
         )
+    assert guest.collectd(CgroupRoot=TOP / "unified").messages(f"CpuStat.*Set CgroupRoot to {TOP}/perf_event")
+
+
+def test_slurms_jobs_on_v1_are_found_under_cpuacct(guest):
+    job = TOP / "cpuacct/slurm/uid_1234/job_4713"
+    guest.sh(f"mkdir {TOP}/cpuacct; mount -t cgroup -o cpuacct none {TOP}/cpuacct; mkdir -p {job}")
+    try:
+        daemon = guest.collectd(CgroupRoot=None)
+        daemon.wait()
+        guest.sh(f"{guest.workload} -g {job} spin 1 1")
+        daemon.settle()
+        (name,), (message,) = daemon.last.names(), daemon.complaints()
+        assert "4713" in name and "only under cpuacct" in message
+        used = int(guest.sh(f"cat {job}/cpuacct.usage")) / 1e9
+        assert daemon.integral(f"cgroup/{name}/gauge-cpus") == near(used)
+    finally:
+        guest.sh(f"rmdir {job} {job.parent} {job.parent.parent}; umount {TOP}/cpuacct")
 
 
 def test_v1_is_found_beside_a_cgroup2_mount_that_libcgroup_cannot_read(guest):

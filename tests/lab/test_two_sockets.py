@@ -67,6 +67,20 @@ def test_three_groups_take_turns_on_four_counters(guest, engine):
     assert not daemon.complaints()
 
 
+def test_where_turns_may_be_timed_wrongly_auto_takes_bpf_and_groups_give_no_scaled_count(guest):
+    lines = [("cycles", "instructions", "cache-misses"), ("branches", "r003c", "LLC-load-misses")]
+    env = {"KERNEL_RELEASE": "6.12.100", "LD_PRELOAD": f"{guest.build}/tests/faults/.libs/other_kernel.so"}
+    daemon = guest.collectd(Events=lines, env=env)
+    assert daemon.messages("BPF engine is used, since.*take turns")
+    daemon.stop()
+
+    daemon = guest.collectd(Engine="Groups", Events=lines, env=env)
+    guest.start(guest.task("a", "spin", 600, 1))
+    daemon.until_logged("such counts are left out")
+    sweep = daemon.wait(2)
+    assert sweep["cgroup/a/power-package"] > 0 and "cgroup/a/operations_per_second-cycles" not in sweep
+
+
 def test_the_verifier_takes_the_BPF_program_with_the_most_events_allowed(guest):
     daemon = guest.collectd(Engine="BPF", Events=[f"software/config=2,name=faults{i}/" for i in range(32)])
     guest.run(guest.task("a", "faults", 1000))
@@ -270,9 +284,9 @@ def test_an_unprivileged_user_works_or_is_told_the_remedy(guest, paranoid, capab
     check = guest.sh(f"{' '.join(user)} /run/perfjoule check; echo status $?")
 
     if remedy:
-        daemon.until_logged("Initialization of plugin")
-        (message,) = daemon.complaints()
-        assert remedy in message and remedy in " ".join(check.split()) and check.endswith("status 1")
+        assert "cgroup/a/gauge-cpus" in daemon.wait(2)
+        (message,) = daemon.messages("CpuStat engine is used")
+        assert remedy in message and remedy in " ".join(check.split()) and check.endswith("status 0")
     else:
         sweep = daemon.wait(2)
         assert {"cgroup/a/operations_per_second-cycles", "socket/1/power-package"} <= sweep.keys()

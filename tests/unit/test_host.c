@@ -31,12 +31,42 @@ static void kernels_that_can_panic_are_known_with_their_fix(void **state)
             pj_kernel_close_fix(pj_kernel_parse(cases[i][0], cases[i][1])) ?: "none", cases[i][2]);
 }
 
+static void a_kernel_is_safe_for_groups_only_if_its_version_shows_that(void **state)
+{
+    static const struct {
+        const char *release, *version;
+        bool may_panic, may_miscount;
+    } cases[] = {
+        {"5.15.0-160-generic", "#170-Ubuntu", false, false},
+        {"4.18.0-553.el8_10.x86_64", "", false, false},
+        {"5.14.0-570.12.1.el9_6.x86_64", "", true, true},
+        {"6.1.0-47-amd64", "#1 SMP Debian 6.1.170-3", false, false},
+        {"6.6.86", "", false, true},
+        {"6.6.161", "", false, false},
+        {"6.8.0-86-generic", "#87-Ubuntu", true, true},
+        {"6.8.12-4-pve", "", true, true},
+        {"6.12.0-55.9.1.el10_0.x86_64", "", true, true},
+        {"6.12.0-4-amd64", "#1 SMP Debian 6.12.115-1", false, false},
+        {"6.12.93+deb13-amd64", "", false, true},
+        {"6.17.0-5-generic", "#5-Ubuntu", false, true},
+        {"7.3.0-1-generic", "", false, false},
+        {"", "", true, false},
+    };
+
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct pj_kernel kernel = pj_kernel_parse(cases[i].release, cases[i].version);
+
+        assert_int_equal(pj_kernel_may_have_close_fault(kernel), cases[i].may_panic);
+        assert_int_equal(pj_kernel_may_miscount_turns(kernel), cases[i].may_miscount);
+    }
+}
+
 static void a_kernel_shares_locked_memory_unless_it_is_known_not_to(void **state)
 {
-    assert_true(pj_kernel_shares_locked_memory((struct pj_kernel){6, 12, 114}));
-    assert_true(pj_kernel_shares_locked_memory((struct pj_kernel){6, 8, 200}));
+    assert_true(pj_kernel_shares_locked_memory(pj_kernel_parse("6.12.114", "")));
+    assert_true(pj_kernel_shares_locked_memory(pj_kernel_parse("6.8.200", "")));
     assert_true(pj_kernel_shares_locked_memory((struct pj_kernel){0}));
-    assert_false(pj_kernel_shares_locked_memory((struct pj_kernel){6, 12, 115}));
+    assert_false(pj_kernel_shares_locked_memory(pj_kernel_parse("6.12.115", "")));
 }
 
 /* /proc/stat at that time, with each CPU's ticks at a phase of its own. CPU 0 is busy 9% of it. */
@@ -101,6 +131,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_that_can_panic_are_known_with_their_fix),
+        cmocka_unit_test(a_kernel_is_safe_for_groups_only_if_its_version_shows_that),
         cmocka_unit_test(a_kernel_shares_locked_memory_unless_it_is_known_not_to),
         cmocka_unit_test(rounding_on_many_idle_cpus_is_not_taken_for_other_work),
     };

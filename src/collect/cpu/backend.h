@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The interface of a counting backend (groups or BPF). engine.c does limits, retries, hotplug. */
+/* The interface of a counting backend. engine.c does limits, retries and hotplug. */
 #pragma once
 
 #include "collect/cpu/engine.h"
@@ -18,6 +18,7 @@ struct pj_counted {
     TAILQ_ENTRY(pj_counted) link;
     enum pj_counted_state state;
     struct pj_group_set *set; /* private to the groups backend */
+    uint64_t usage_ns;        /* private to the CpuStat backend */
 };
 
 TAILQ_HEAD(pj_counted_list, pj_counted);
@@ -29,6 +30,7 @@ struct pj_engine_state {
     uint64_t root_id;
     struct pj_counted_list lists[PJ_N_COUNTED_STATES];
     uint64_t samples_dropped;
+    bool has_miscounted; /* groups have taken turns on a kernel that may time those wrongly */
 };
 
 struct pj_backend {
@@ -57,4 +59,4 @@ struct pj_backend {
 /* The BPF backend's maps, programs and links. */
 #define PJ_BPF_OWN_FILES 18
 
-extern const struct pj_backend pj_groups_backend, pj_bpf_backend;
+extern const struct pj_backend pj_groups_backend, pj_bpf_backend, pj_cpustat_backend;

@@ -22,7 +22,7 @@ struct pj_engine {
     bool may_use_bpf;
 
     uint64_t bpf_due_ns, bpf_wait_ns; /* retry back-off, after a shortage kept BPF from loading */
-    struct pj_fault skipping, bad_cpu, no_bpf;
+    struct pj_fault skipping, bad_cpu, no_bpf, miscounting;
 };
 
 static void set_state(struct pj_engine *engine, struct pj_counted *counted,
@@ -140,13 +140,9 @@ static bool open_bpf(struct pj_engine *engine, void **bpf)
 
 /* Both backends count for a moment. The switch-over point is the groups' last read, right after
  * which all that BPF has counted so far is discarded. */
-static void change_to_bpf(struct pj_engine *engine, const char *reason)
+static void hand_over(struct pj_engine *engine, void *bpf)
 {
     struct pj_counted *counted;
-    void *bpf;
-
-    if (!open_bpf(engine, &bpf))
-        return;
 
     TAILQ_FOREACH(counted, &engine->state.lists[PJ_COUNTED_ACTIVE], link)
         pj_bpf_backend.start(bpf, counted);
@@ -157,8 +153,42 @@ static void change_to_bpf(struct pj_engine *engine, const char *reason)
     engine->backend = &pj_bpf_backend;
     engine->self = bpf;
     restart_active(engine); /* which skips those that failed above */
+}
+
+static void change_to_bpf(struct pj_engine *engine, const char *reason)
+{
+    void *bpf;
+
+    if (!open_bpf(engine, &bpf))
+        return;
+    hand_over(engine, bpf);
     if (reason)
         pj_log(engine->state.options.log, PJ_INFO, "changing to the BPF engine: %s", reason);
+}
+
+int pj_engine_change_to_bpf(struct pj_engine *engine, struct pj_error *error)
+{
+    void *bpf;
+
+    int err = pj_bpf_backend.open(&engine->state, &bpf, error);
+    if (err < 0)
+        return err;
+    engine->may_use_bpf = false;
+    hand_over(engine, bpf);
+    return 0;
+}
+
+static void mend_miscounting(struct pj_engine *engine)
+{
+    if (engine->may_use_bpf)
+        change_to_bpf(engine, "groups have to take turns on the counters, and this kernel may "
+                              "scale their counts wrongly then");
+    if (engine->backend == &pj_groups_backend)
+        pj_fault_raise(
+            &engine->miscounting, engine->state.options.log,
+            "groups have to take turns on the counters, and this kernel may scale their "
+            "counts wrongly then, so such counts are left out. Use the BPF engine, count "
+            "fewer events, or upgrade to Linux 6.6.161, 6.12.115 or 7.3");
 }
 
 static int start(struct pj_engine *engine, struct pj_counted *counted)
@@ -199,6 +229,9 @@ void pj_engine_admit(struct pj_engine *engine, bool retry)
     else if (engine->may_use_bpf && n_more > 0 && !groups_fit(engine, n_more))
         change_to_bpf(engine, "groups would need more descriptors than MaxFiles allows");
 
+    if (engine->state.has_miscounted && engine->backend == &pj_groups_backend)
+        mend_miscounting(engine);
+
     if (engine->backend->catch_up)
         engine->backend->catch_up(engine->self);
     if (retry)
@@ -213,7 +246,7 @@ void pj_engine_admit(struct pj_engine *engine, bool retry)
 bool pj_engine_set_cpus(struct pj_engine *engine, const struct pj_cpuset *cpus)
 {
     struct pj_engine_state *state = &engine->state;
-    struct pj_cpuset usable = {0}, lost;
+    struct pj_cpuset usable = {0}, lost = {0};
     struct pj_error why;
 
     PJ_FOR_EACH_CPU(cpu, cpus) {
@@ -221,7 +254,7 @@ bool pj_engine_set_cpus(struct pj_engine *engine, const struct pj_cpuset *cpus)
             pj_cpuset_add(&usable, cpu);
     }
 
-    int err = pj_canaries_check(engine->canaries, &usable, &lost);
+    int err = engine->canaries ? pj_canaries_check(engine->canaries, &usable, &lost) : 0;
     if (err < 0) {
         pj_trial_explain(err, &why);
         pj_fault_raise(&engine->bad_cpu, state->options.log, "cannot count on every online CPU: %s",
@@ -309,6 +342,12 @@ struct pj_engine *pj_engine_new(const struct pj_engine_options *options)
     engine->state.options = *options;
     for (enum pj_counted_state state = 0; state < PJ_N_COUNTED_STATES; state++)
         TAILQ_INIT(&engine->state.lists[state]);
+    if (options->kind == PJ_ENGINE_CPU_STAT) {
+        engine->backend = &pj_cpustat_backend;
+        engine->backend->open(&engine->state, &engine->self, &no_memory);
+        return engine;
+    }
+
     engine->may_use_bpf = options->kind != PJ_ENGINE_GROUPS;
     engine->backend = &pj_groups_backend;
     engine->canaries = pj_canaries_new(options->n_cpus, options->files);

@@ -3,16 +3,14 @@
  * cgroup, CPU and group of events. Scaling and naming are left to the caller. */
 #pragma once
 
+#include "config/options.h"
 #include "perf/plan.h"
+#include "track/mount.h"
 
-enum pj_engine_kind {
-    PJ_ENGINE_AUTO, /* groups while they fit the descriptors, then BPF */
-    PJ_ENGINE_GROUPS,
-    PJ_ENGINE_BPF,
-};
+#define PJ_UNKNOWN_CPU (-1)
 
 struct pj_engine_sink {
-    /* May be called from any of the engine's functions. */
+    /* May be called from any of the engine's functions. CpuStat gives PJ_UNKNOWN_CPU. */
     void (*credit)(void *context, void *owner, int cpu, const struct pj_group_spec *spec,
                    const struct pj_delta *delta);
 
@@ -24,11 +22,12 @@ struct pj_engine_sink {
 
 /* What the pointers point to must outlive the engine. */
 struct pj_engine_options {
-    enum pj_engine_kind kind;
+    enum pj_engine_kind kind; /* Auto is groups while they fit and count right, and then BPF */
     const struct pj_plan *plan;
     size_t n_cpus; /* the highest possible CPU, plus 1 */
     size_t max_cgroups;
     bool v1;
+    const struct pj_root *usage_root; /* for CpuStat: where the cgroups' CPU time is */
     struct pj_engine_sink sink;
     struct pj_files *files;
     const struct pj_log *log;
@@ -36,7 +35,7 @@ struct pj_engine_options {
 
 /* A cgroup, with everything below it. Subtrees must not overlap. */
 struct pj_subtree {
-    const char *path; /* valid until it is removed */
+    const char *path, *below; /* whole, and from the root on; valid until it is removed */
     uint64_t id;
     bool sealed; /* no descendant will ever be counted separately */
     void *owner; /* valid until the first read after it is removed */
@@ -51,6 +50,9 @@ void pj_engine_free(struct pj_engine *engine);
 /* Counts on these CPUs from now on. Returns whether any came or went, even if it is back. */
 bool pj_engine_set_cpus(struct pj_engine *engine, const struct pj_cpuset *cpus);
 const struct pj_cpuset *pj_engine_cpus(const struct pj_engine *engine);
+
+/* For a host on which groups must not be used at all. Returns 0, or -errno with the cause. */
+int pj_engine_change_to_bpf(struct pj_engine *engine, struct pj_error *error);
 
 /* Sets the cgroup (by inode) below which new cgroups are tracked from their creation, or 0. */
 void pj_engine_set_root(struct pj_engine *engine, uint64_t id);

@@ -7,6 +7,7 @@
 #include "perf/mmap_seq.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <sys/stat.h>
 
 /* Half of vm.max_map_count's default, since the daemon needs mappings too. */
@@ -14,6 +15,8 @@
 
 /* Where the pages count against other processes' locked memory: an eighth of the usual 8 MB. */
 #define MAX_SHARED_BYTES (1 << 20)
+
+#define MAX_SCALING 0.01 /* that is taken for no turns at all */
 
 /* The open groups of one cgroup. For an idle cgroup, a sweep touches only `seqs`. */
 struct pj_group_set {
@@ -25,6 +28,7 @@ struct groups {
     struct pj_engine_state *state;
     size_t stride;
     size_t n_mappings, max_mappings;
+    bool distrusts_turns;
 
     /* With no task or cgroup event open, opening one takes 6 ms, to patch the scheduler. */
     struct pj_group_spec dummy;
@@ -38,6 +42,7 @@ static int groups_open(struct pj_engine_state *state, void **self, struct pj_err
         return PJ_NO_MEMORY(error);
 
     groups->state = state;
+    groups->distrusts_turns = pj_kernel_may_miscount_turns(pj_kernel_running());
     groups->stride = pj_plan_most_groups(state->options.plan);
 
     groups->dummy = pj_group_dummy(1);
@@ -106,6 +111,16 @@ static void groups_close(void *self)
     free(groups);
 }
 
+/* A count that would have to be scaled by a doubtful time is made unknown. */
+static void drop_if_scaled(struct groups *groups, struct pj_delta *delta)
+{
+    if (delta->running_ns == 0 ||
+        fabs((double)delta->enabled_ns / (double)delta->running_ns - 1) <= MAX_SCALING)
+        return;
+    *delta = (struct pj_delta){.enabled_ns = delta->enabled_ns};
+    groups->state->has_miscounted = true;
+}
+
 static void read_cpu(struct groups *groups, const struct pj_counted *counted, int cpu)
 {
     const struct pj_engine_sink *sink = &groups->state->options.sink;
@@ -133,6 +148,8 @@ static void read_cpu(struct groups *groups, const struct pj_counted *counted, in
         } else if (fixed) {
             pj_delta_fix_times(&delta, clock_ns);
         }
+        if (groups->distrusts_turns && !spec->keeps_time)
+            drop_if_scaled(groups, &delta);
         if (delta.enabled_ns > 0)
             sink->credit(sink->context, counted->subtree.owner, cpu, spec, &delta);
     }

@@ -52,8 +52,8 @@ AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h], [],
     [PJ_MISSING([libpfm4], [libpfm4-dev], [libpfm-devel])])
 AC_CHECK_LIB([pfm], [pfm_get_os_event_encoding], [AC_SUBST([PFM_LIBS], [-lpfm])],
     [PJ_MISSING([libpfm4], [libpfm4-dev], [libpfm-devel])])
-AC_CHECK_HEADER([csv.h], [AC_SUBST([CSV_LIBS], [-lcsv])],
-    [PJ_MISSING([libcsv], [libcsv-dev], [libcsv-devel])])
+AC_CHECK_DECL([csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
+    [PJ_MISSING([libcsv], [libcsv-dev], [libcsv-devel])], [[#include <csv.h>]])
 AC_CHECK_FUNC([strerrordesc_np], [], [AC_MSG_ERROR([perfjoule needs glibc 2.32 or later])])
 
 AC_ARG_WITH([bpf], [AS_HELP_STRING([--without-bpf], [leave out the BPF engine])], [], [with_bpf=yes])

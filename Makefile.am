@@ -47,6 +47,7 @@ libcore_la_SOURCES = \
 	src/base/log.c src/base/log.h \
 	src/base/name.c src/base/name.h \
 	src/base/shortage.h \
+	src/base/sql.c src/base/sql.h \
 	src/base/text.c src/base/text.h \
 	src/base/thread.h \
 	src/base/worker.c src/base/worker.h \
@@ -92,6 +93,7 @@ libcore_la_SOURCES = \
 	src/collect/guest.c src/collect/guest.h \
 	src/collect/machine.c src/collect/machine.h \
 	src/collect/pidfile_watch.c src/collect/pidfile_watch.h \
+	src/collect/remainder.c src/collect/remainder.h \
 	src/collect/socket_counters.c src/collect/socket_counters.h \
 	src/collect/target.c src/collect/target.h \
 	src/collect/uncore.c src/collect/uncore.h \
@@ -130,7 +132,6 @@ libcore_la_SOURCES = \
 	src/ledger/prune.c src/ledger/prune.h \
 	src/ledger/reader.c src/ledger/reader.h \
 	src/ledger/schema.c src/ledger/schema.h \
-	src/ledger/sql.c src/ledger/sql.h \
 	src/ledger/tables.c src/ledger/tables.h \
 	src/ledger/version1.c src/ledger/version1.h \
 	src/ledger/wal.c src/ledger/wal.h \
@@ -166,6 +167,7 @@ libcore_la_SOURCES = \
 	src/track/hostfs.c src/track/hostfs.h \
 	src/track/kubernetes/digest.c src/track/kubernetes/digest.h \
 	src/track/kubernetes/feed.c src/track/kubernetes/feed.h \
+	src/track/kubernetes/requests.c src/track/kubernetes/requests.h \
 	src/track/kubernetes/server.c src/track/kubernetes/server.h \
 	src/track/kubernetes/splitter.c src/track/kubernetes/splitter.h \
 	src/track/labeller.c src/track/labeller.h \
@@ -173,6 +175,7 @@ libcore_la_SOURCES = \
 	src/track/mount.c src/track/mount.h \
 	src/track/namer.c src/track/namer.h \
 	src/track/node.c src/track/node.h \
+	src/track/pod_requests.c src/track/pod_requests.h \
 	src/track/pods.c src/track/pods.h \
 	src/track/procs.c src/track/procs.h \
 	src/track/quota.c src/track/quota.h \
@@ -182,6 +185,7 @@ libcore_la_SOURCES = \
 	src/track/runtime/labels.c \
 	src/track/runtime/libvirt.c \
 	src/track/runtime/podman.c \
+	src/track/runtime/podman_db.c \
 	src/track/runtime/proxmox.c \
 	src/track/runtime/search.h \
 	src/track/tags.c src/track/tags.h \

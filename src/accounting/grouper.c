@@ -3,15 +3,25 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/name.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* In a full grouping, a value that has had no member for so long makes room for a new one. */
 #define KEEP_NS (3600 * PJ_SECOND)
 
+/* However others flood a grouping, a namespace or a user may have this part of MaxGroupValues. */
+#define FAIR_DIVISOR 10
+
 static const char *name_of(const struct pj_grouper *grouper, size_t index)
 {
     return grouper->options->groupings.items[index].name;
+}
+
+static bool is_value_of(const struct pj_account *account, const char *grouping)
+{
+    return account->is_limited && account->subject.grouping == grouping;
 }
 
 void pj_grouper_begin_sweep(struct pj_grouper *grouper, uint64_t now_ns)
@@ -41,8 +51,8 @@ static bool make_room(struct pj_grouper *grouper, size_t index)
         return false;
 
     TAILQ_FOREACH(account, &grouper->accounts->live, link) {
-        if (account->is_limited && account->subject.grouping == name_of(grouper, index) &&
-            !account->present && account->absent_sweeps > PJ_ZERO_SWEEPS &&
+        if (is_value_of(account, name_of(grouper, index)) && !account->present &&
+            account->absent_sweeps > PJ_ZERO_SWEEPS &&
             (!oldest || account->present_ns < oldest->present_ns))
             oldest = account;
     }
@@ -55,9 +65,38 @@ static bool make_room(struct pj_grouper *grouper, size_t index)
     return true;
 }
 
+/* Whose value it is: a namespace's, or a user's. */
+static uint32_t origin_of(const struct pj_labels *labels)
+{
+    if (labels->creator != 0)
+        return labels->creator;
+    return pj_hash(PJ_HASH_START, labels->of[PJ_LABEL_NAMESPACE] ?: "");
+}
+
+struct crowding {
+    bool has_fair_part; /* the one who asks for a value */
+    bool is_flooded;    /* somebody has more than that */
+};
+
+static struct crowding find_crowding(const struct pj_grouper *grouper, size_t index,
+                                     uint32_t origin)
+{
+    size_t fair = MAX((size_t)grouper->options->max_group_values / FAIR_DIVISOR, 1), n_own = 0;
+    const struct pj_account *account;
+    bool is_flooded = false;
+
+    TAILQ_FOREACH(account, &grouper->accounts->live, link) {
+        if (is_value_of(account, name_of(grouper, index))) {
+            n_own += account->origin == origin;
+            is_flooded |= account->is_surplus;
+        }
+    }
+    return (struct crowding){n_own >= fair, is_flooded};
+}
+
 /* Values from labels count towards MaxGroupValues, since tenants invent them. A rule's do not. */
 static struct pj_account *open_value(struct pj_grouper *grouper, size_t index,
-                                     const struct pj_assignment *assignment)
+                                     const struct pj_assignment *assignment, uint32_t origin)
 {
     struct pj_grouping_state *state = &grouper->of[index];
     const char *name = name_of(grouper, index);
@@ -73,12 +112,18 @@ static struct pj_account *open_value(struct pj_grouper *grouper, size_t index,
     }
     if (account || !is_limited)
         return account;
-    if (!make_room(grouper, index))
+
+    struct crowding crowding = find_crowding(grouper, index, origin);
+    bool may_exceed = crowding.is_flooded && !crowding.has_fair_part &&
+                      state->n_values < 2 * (size_t)grouper->options->max_group_values;
+    if (!make_room(grouper, index) && !may_exceed)
         return state->overflow = pj_accounts_of_value(grouper->accounts, name, PJ_OVERFLOW, true);
 
     account = pj_accounts_of_value(grouper->accounts, name, assignment->value, true);
     if (account) {
         account->is_limited = true;
+        account->origin = origin;
+        account->is_surplus = crowding.has_fair_part;
         state->n_values++;
     }
     return account;
@@ -97,7 +142,7 @@ static bool assign(struct pj_grouper *grouper, struct pj_grouped *grouped, size_
     if (assignment.is_awaited && may_wait)
         return true;
 
-    place->account = open_value(grouper, index, &assignment);
+    place->account = open_value(grouper, index, &assignment, origin_of(grouped->labels));
     if (!place->account)
         return false;
 

@@ -191,6 +191,22 @@ static bool find_dir(const struct pj_root *root, const char *below, char dir[PAT
     return true;
 }
 
+int pj_usage_read_cpu(const struct pj_root *root, const char *below, uint64_t *usage_ns)
+{
+    char dir[PATH_MAX], stat[STAT_SIZE];
+    uint64_t usage_us = 0;
+
+    if (!find_dir(root, below, dir))
+        return -ENOENT;
+    if (root->v1)
+        return pj_file_read_u64(dir, "cpuacct.usage", usage_ns);
+
+    int err = pj_file_read_once(dir, "cpu.stat", stat, sizeof stat)
+                  ?: pj_parse_keyed(stat, "usage_usec", &usage_us);
+    *usage_ns = usage_us * 1000;
+    return err;
+}
+
 void pj_usage_read(struct pj_usage_roots *roots, const char *below, struct pj_memory_cache *cache,
                    struct pj_usage *out)
 {

@@ -59,3 +59,7 @@ void pj_usage_read(struct pj_usage_roots *roots, const char *below, struct pj_me
 
 /* Turns the counters in `usage` into their increase since `last`, and updates that. */
 void pj_usage_subtract(struct pj_usage *usage, struct pj_usage *last);
+
+/* A cgroup's CPU time since it was made, with all below it. On v1 the root must be cpuacct's.
+ * Returns 0 or -errno. */
+int pj_usage_read_cpu(const struct pj_root *root, const char *below, uint64_t *usage_ns);

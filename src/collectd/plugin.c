@@ -2,10 +2,10 @@
 /* The plugin's entry point, and the callbacks that collectd calls. */
 #include "base/cleanup.h"
 #include "base/shortage.h"
+#include "base/sql.h"
 #include "base/text.h"
 #include "collectd/daemon.h"
 #include "collectd/runner.h"
-#include "ledger/sql.h"
 
 #define DEFAULT_STATE_FILE "perfjoule.state" /* collectd's working directory is its BaseDir */
 #define MAX_CALLS_BETWEEN_TRIES 32

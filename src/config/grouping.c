@@ -81,7 +81,9 @@ static int add_key(struct pj_groupings *groupings, struct pj_grouping *grouping,
         pj_append(names, sizeof names, ", ", "%s", pj_key_names[i]);
         pj_suggestion_offer(&suggestion, pj_key_names[i]);
     }
-    pj_error_set(allowed, "a name and then keys, which are label:KEY, namespace_label:KEY, %s",
+    pj_error_set(allowed,
+                 "a name and then keys, which are label:KEY, namespace_label:KEY, annotation:KEY, "
+                 "namespace_annotation:KEY, %s",
                  names);
     if (suggestion.best || !strpbrk(text, ":="))
         pj_append(allowed->text, sizeof allowed->text, ". ", "Did you mean \"%s%.100s\"?",

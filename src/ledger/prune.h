@@ -3,7 +3,7 @@
  * once enough history has been written after it, so that no wrong clock can delete any. */
 #pragma once
 
-#include "ledger/sql.h"
+#include "base/sql.h"
 
 /* Set `days`, and leave the rest zero. Zero the rest again whenever the file is opened. */
 struct pj_pruner {

@@ -3,7 +3,7 @@
  * up the daemon. All is read in one transaction, so the daemon's later writes do not show. */
 #pragma once
 
-#include "ledger/sql.h"
+#include "base/sql.h"
 
 #define PJ_MEMO_SIZE 65536
 

@@ -2,7 +2,7 @@
 /* The ledger's tables and views. They are a public format, which docs/ledger.md describes. */
 #pragma once
 
-#include "ledger/sql.h"
+#include "base/sql.h"
 
 #define PJ_LEDGER_VERSION 2
 

@@ -2,7 +2,7 @@
 /* The changes that both the daemon and an export make to a ledger's tables. */
 #pragma once
 
-#include "ledger/sql.h"
+#include "base/sql.h"
 #include "schema/keys.h"
 
 /* A workload's labels: the built-in keys, and then `group_values`. */

@@ -3,7 +3,7 @@
  * entries by the same statements, so an old copy and its migrated ledger hold the same ones. */
 #pragma once
 
-#include "ledger/sql.h"
+#include "base/sql.h"
 
 /* Makes the file look like version 2 to this connection, without writing to it. */
 void pj_version1_present(struct pj_sql *sql);

@@ -6,7 +6,7 @@
  * in the table `ledger`, and also, as `log_base`, the stamp that the file has without its log. */
 #pragma once
 
-#include "ledger/sql.h"
+#include "base/sql.h"
 
 #include <limits.h>
 

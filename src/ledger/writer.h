@@ -2,7 +2,7 @@
 /* Turns a batch into the ledger's rows, inside the caller's transaction. */
 #pragma once
 
-#include "ledger/sql.h"
+#include "base/sql.h"
 #include "schema/postings.h"
 
 #define PJ_ID_SIZE 33

@@ -25,7 +25,17 @@ enum pj_key pj_key_parse(const char *key)
     }
     if (is_label(key, PJ_LABEL_PREFIX))
         return PJ_KEY_LABEL;
-    return is_label(key, PJ_NAMESPACE_LABEL_PREFIX) ? PJ_KEY_NAMESPACE_LABEL : PJ_NO_KEY;
+    if (is_label(key, PJ_NAMESPACE_LABEL_PREFIX))
+        return PJ_KEY_NAMESPACE_LABEL;
+    if (is_label(key, PJ_ANNOTATION_PREFIX))
+        return PJ_KEY_ANNOTATION;
+    return is_label(key, PJ_NAMESPACE_ANNOTATION_PREFIX) ? PJ_KEY_NAMESPACE_ANNOTATION : PJ_NO_KEY;
+}
+
+bool pj_key_is_namespaces(const char *key)
+{
+    return pj_key_parse(key) == PJ_KEY_NAMESPACE_LABEL ||
+           pj_key_parse(key) == PJ_KEY_NAMESPACE_ANNOTATION;
 }
 
 /* In a pod, a container that goes by its id is as good as nameless. */
@@ -85,6 +95,8 @@ bool pj_key_is_awaited(const char *key, const struct pj_labels *labels)
         [PJ_KEY_CONTAINER] = PJ_AWAITS_CONTAINER,
         [PJ_KEY_IMAGE] = PJ_AWAITS_CONTAINER,
         [PJ_KEY_NAMESPACE_LABEL] = PJ_AWAITS_NAMESPACE,
+        [PJ_KEY_ANNOTATION] = PJ_AWAITS_POD,
+        [PJ_KEY_NAMESPACE_ANNOTATION] = PJ_AWAITS_NAMESPACE,
     };
 
     return labels->awaited & sources[pj_key_parse(key)];

@@ -6,6 +6,8 @@
 
 #define PJ_LABEL_PREFIX "label:"
 #define PJ_NAMESPACE_LABEL_PREFIX "namespace_label:"
+#define PJ_ANNOTATION_PREFIX "annotation:"
+#define PJ_NAMESPACE_ANNOTATION_PREFIX "namespace_annotation:"
 
 /* The ledger has a column for each built-in key: see ledger/schema.h. */
 enum pj_key {
@@ -21,12 +23,17 @@ enum pj_key {
     PJ_N_BUILT_IN_KEYS,
     PJ_KEY_LABEL = PJ_N_BUILT_IN_KEYS,
     PJ_KEY_NAMESPACE_LABEL,
+    PJ_KEY_ANNOTATION,
+    PJ_KEY_NAMESPACE_ANNOTATION,
     PJ_NO_KEY,
 };
 
 extern const char *const pj_key_names[PJ_N_BUILT_IN_KEYS];
 
 enum pj_key pj_key_parse(const char *key);
+
+/* Whether its value is a namespace's. */
+bool pj_key_is_namespaces(const char *key);
 
 /* A workload's value, not yet escaped. Returns false, with an empty text, if it has none. */
 bool pj_key_value(const char *key, const struct pj_labels *labels, char value[PATH_MAX]);

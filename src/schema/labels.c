@@ -77,6 +77,10 @@ bool pj_labels_equal(const struct pj_labels *a, const struct pj_labels *b)
 
 int pj_labels_tag(struct pj_labels *labels, const char *key, const char *value)
 {
+    if (!value) {
+        envz_remove(&labels->tags, &labels->tags_size, key);
+        return 0;
+    }
     return -envz_add(&labels->tags, &labels->tags_size, key, value);
 }
 

@@ -87,7 +87,7 @@ void pj_labels_merge(struct pj_labels *labels, struct pj_labels *better);
 int pj_labels_copy(const struct pj_labels *labels, struct pj_labels *copy);
 bool pj_labels_equal(const struct pj_labels *a, const struct pj_labels *b);
 
-/* Sets one of the tags. Returns 0 or -ENOMEM. */
+/* Sets one of the tags, or with no `value` removes it. Returns 0 or -ENOMEM. */
 int pj_labels_tag(struct pj_labels *labels, const char *key, const char *value);
 
 /* A copy that never changes, with one reference; NULL without memory. Snapshots hold these. */

@@ -117,10 +117,11 @@ void pj_snapshot_spread(const struct pj_snapshot *snapshot, const struct pj_coun
         for (size_t slot = 0; slot < pj_setup_shape(snapshot->setup).n_slots; slot++) {
             const struct pj_count *all = &row[slot];
 
-            own[slot] =
-                (struct pj_count){all->value * part, (uint64_t)((double)all->enabled_ns * part),
-                                  (uint64_t)((double)all->running_ns * part),
-                                  (uint64_t)((double)all->blind_ns * part)};
+            pj_count_merge(&own[slot],
+                           &(struct pj_count){all->value * part,
+                                              (uint64_t)((double)all->enabled_ns * part),
+                                              (uint64_t)((double)all->running_ns * part),
+                                              (uint64_t)((double)all->blind_ns * part)});
         }
     }
 }

@@ -148,7 +148,7 @@ struct pj_energy_sample *pj_snapshot_add_energy(struct pj_snapshot *snapshot,
                                                 struct pj_domain domain);
 struct pj_use *pj_snapshot_add_use(struct pj_snapshot *snapshot, size_t device, uint64_t id);
 
-/* For a `row` of work whose CPUs are not known: spreads it over the sockets of a cgroup's `counts`,
+/* For a `row` of work whose CPUs are not known: adds it to the sockets of a cgroup's `counts`,
  * by how busy each was. */
 void pj_snapshot_spread(const struct pj_snapshot *snapshot, const struct pj_count *row,
                         struct pj_count *counts);

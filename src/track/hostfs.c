@@ -41,22 +41,51 @@ static int open_below(struct pj_hostfs fs, const char *path, int flags)
     return fd < 0 ? -errno : fd;
 }
 
-static bool is_owned_by(int fd, uid_t owner)
+/* Returns a descriptor, or -errno. */
+static int open_file(struct pj_hostfs fs, const char *dir, const char *name, struct stat *status)
 {
-    struct stat status;
+    char path[PATH_MAX];
 
-    return fstat(fd, &status) == 0 && status.st_uid == owner;
+    int fd = pj_format(path, sizeof path, "%s/%s", dir, name) ?: open_below(fs, path, O_NOFOLLOW);
+    if (fd < 0) {
+        pj_hostfs_check(fs, fd);
+        return fd;
+    }
+    if (fstat(fd, status) == 0 && (!fs.tenant || status->st_uid == fs.tenant))
+        return fd;
+    close(fd);
+    return -EACCES;
 }
 
 char *pj_hostfs_text(struct pj_hostfs fs, const char *dir, const char *name)
 {
-    char path[PATH_MAX], *text = NULL;
+    struct stat status;
+    char *text = NULL;
 
-    PJ_AUTO_CLOSE int fd =
-        pj_format(path, sizeof path, "%s/%s", dir, name) ?: open_below(fs, path, O_NOFOLLOW);
-    if (fd < 0 || !fs.tenant || is_owned_by(fd, fs.tenant))
-        pj_hostfs_check(fs, fd < 0 ? fd : pj_fd_read_whole(fd, MAX_FILE_SIZE, &text));
+    PJ_AUTO_CLOSE int fd = open_file(fs, dir, name, &status);
+    if (fd >= 0)
+        pj_hostfs_check(fs, pj_fd_read_whole(fd, MAX_FILE_SIZE, &text));
     return text;
+}
+
+void *pj_hostfs_bytes(struct pj_hostfs fs, const char *dir, const char *name, size_t max_size,
+                      size_t *size)
+{
+    struct stat status = {0};
+
+    PJ_AUTO_CLOSE int fd = open_file(fs, dir, name, &status);
+    if (fd < 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
+        (size_t)status.st_size > max_size)
+        return NULL;
+
+    PJ_AUTO_FREE void *bytes = malloc((size_t)status.st_size);
+    ssize_t length = bytes ? read(fd, bytes, (size_t)status.st_size) : -1;
+    if (length < 0) {
+        pj_hostfs_check(fs, -errno);
+        return NULL;
+    }
+    *size = (size_t)length;
+    return PJ_TAKE(bytes);
 }
 
 json_t *pj_hostfs_json(struct pj_hostfs fs, const char *dir, const char *name)

@@ -20,6 +20,10 @@ void pj_hostfs_check(struct pj_hostfs fs, int err);
 /* A regular file's text, to be freed; or NULL. */
 char *pj_hostfs_text(struct pj_hostfs fs, const char *dir, const char *name);
 
+/* The same for a file of up to `max_size` bytes that is not text. */
+void *pj_hostfs_bytes(struct pj_hostfs fs, const char *dir, const char *name, size_t max_size,
+                      size_t *size);
+
 /* NULL as well for a file that is half written, nested too deeply, or of too many values. */
 json_t *pj_hostfs_json(struct pj_hostfs fs, const char *dir, const char *name);
 

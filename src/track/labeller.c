@@ -5,8 +5,10 @@
 #include "base/text.h"
 #include "schema/keys.h"
 #include "track/kubernetes/digest.h"
+#include "track/pod_requests.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define COMMAND_PATIENCE_NS (5 * PJ_SECOND)
 #define KEEP_DELETED_NS (60 * PJ_SECOND) /* beyond LabelWait */
@@ -19,7 +21,7 @@ static uint64_t wait_ns(const struct pj_labeller *labeller)
 static bool needs_namespaces(const struct pj_strings *tags)
 {
     for (size_t i = 0; i < tags->count; i++) {
-        if (pj_key_parse(tags->items[i]) == PJ_KEY_NAMESPACE_LABEL)
+        if (pj_key_is_namespaces(tags->items[i]))
             return true;
     }
     return false;
@@ -153,24 +155,43 @@ void pj_labeller_name(struct pj_labeller *labeller, struct pj_tracked_cgroup *cg
     }
 }
 
+/* The runtime's files name the namespace too, so a tenant who spoils their pod cannot hide it. */
+static json_t *find_namespace(const struct pj_labeller *labeller,
+                              const struct pj_tracked_cgroup *cgroup, const json_t *pod)
+{
+    const char *name = json_string_value(json_object_get(pod, "namespace"));
+
+    if (!name && may_ask_for(labeller, cgroup) && pj_labels_in_kubernetes(&cgroup->labels))
+        name = cgroup->labels.of[PJ_LABEL_NAMESPACE];
+    return name && labeller->namespaces ? pj_feed_find(labeller->namespaces, name) : NULL;
+}
+
 /* Where the server has forgotten a pod or its namespace, the cgroup keeps what it has. */
 static void take_pod(struct pj_labeller *labeller, struct pj_tracked_cgroup *cgroup)
 {
+    const struct pj_strings *tags = &labeller->options->groupings.tags;
     __attribute__((cleanup(pj_labels_clear))) struct pj_labels fresh = {0};
 
     PJ_AUTO(json_decref) json_t *pod = find_pod(labeller, cgroup);
-    PJ_AUTO(json_decref)
-    json_t *space = pod && labeller->namespaces
-                        ? pj_feed_find(labeller->namespaces,
-                                       json_string_value(json_object_get(pod, "namespace")))
-                        : NULL;
-    if (!pod || (cgroup->has_namespace && labeller->namespaces && !space))
+    PJ_AUTO(json_decref) json_t *space = find_namespace(labeller, cgroup, pod);
+    bool has_lost_pod = !pod && cgroup->has_pod;
+    bool has_lost_space = !space && cgroup->has_namespace && labeller->namespaces;
+    if ((!pod && !space) || has_lost_pod || has_lost_space)
         return;
 
-    cgroup->has_pod = pj_labels_copy(&cgroup->labels, &fresh) == 0 &&
-                      pj_digest_label(pod, space, &labeller->options->groupings.tags, &fresh) == 0;
-    cgroup->has_namespace = cgroup->has_pod && (space || !labeller->namespaces);
-    if (cgroup->has_pod && !pj_labels_equal(&cgroup->labels, &fresh)) {
+    int err = pj_labels_copy(&cgroup->labels, &fresh);
+    if (err == 0 && pod)
+        err = pj_digest_label_pod(pod, tags, &fresh);
+    if (err == 0 && space)
+        err = pj_digest_label_namespace(space, tags, &fresh);
+
+    cgroup->has_pod = err == 0 && pod;
+    cgroup->has_namespace = err == 0 && (space || !labeller->namespaces);
+    cgroup->own_millicpus = pj_digest_millicpus(pod, &cgroup->labels);
+    cgroup->pod_millicpus = pj_digest_millicpus(pod, NULL);
+    if (pod && cgroup->ended)
+        fresh.request_millicpus = MAX(fresh.request_millicpus, cgroup->own_millicpus);
+    if (err == 0 && !pj_labels_equal(&cgroup->labels, &fresh)) {
         struct pj_labels old = cgroup->labels;
 
         cgroup->labels = fresh;
@@ -216,7 +237,7 @@ void pj_labeller_take_new(struct pj_labeller *labeller, const struct pj_tracked_
     TAILQ_FOREACH(cgroup, cgroups, link) {
         if (cgroup->is_labelled)
             continue;
-        if (!cgroup->has_namespace)
+        if (!cgroup->has_pod || !cgroup->has_namespace)
             take_pod(labeller, cgroup);
 
         unsigned awaited = find_awaited(labeller, cgroup);
@@ -229,6 +250,8 @@ void pj_labeller_take_new(struct pj_labeller *labeller, const struct pj_tracked_
         cgroup->shared_is_stale |= cgroup->labels.awaited != awaited;
         cgroup->labels.awaited = awaited;
     }
+    if (labeller->pods)
+        pj_pod_requests_divide(cgroups);
 }
 
 void pj_labeller_take_changes(struct pj_labeller *labeller, const struct pj_tracked_list *cgroups)
@@ -241,7 +264,7 @@ void pj_labeller_take_changes(struct pj_labeller *labeller, const struct pj_trac
     uint64_t n_changes = check_feeds(labeller);
     for (cgroup = TAILQ_FIRST(cgroups); cgroup && n_changes != labeller->n_changes;
          cgroup = TAILQ_NEXT(cgroup, link)) {
-        if (cgroup->has_pod)
+        if (cgroup->has_pod || cgroup->has_namespace)
             take_pod(labeller, cgroup);
         cgroup->is_labelled &= cgroup->has_pod == cgroup->labels.is_from_api;
     }

@@ -25,34 +25,48 @@ static bool is_countable(const struct pj_node *node)
 {
     if (node->role == PJ_ROLE_POD)
         return node->has_processes;
-    if (node->role == PJ_ROLE_NONE || node->holds_workload)
+    if (node->role == PJ_ROLE_NONE || node->role == PJ_ROLE_HOME || node->holds_workload)
         return false;
     return !pj_node_depends_on_processes(node) || node->has_processes;
+}
+
+/* For one that is not countable as a whole: whether there is somebody to pay for the rest of it. */
+static bool has_payer(const struct pj_node *node)
+{
+    if (node->role == PJ_ROLE_PLAIN)
+        return node->has_processes || node->is_delegated;
+    return node->role == PJ_ROLE_UNIT || node->role == PJ_ROLE_HOME;
+}
+
+static bool covers_its_children(const struct pj_node *node)
+{
+    return node->wanted && !node->is_outer;
 }
 
 static void release(struct pj_node *node, bool covered, const struct pj_tree_listener *listener)
 {
     struct pj_node *child;
+    bool was_outer = node->is_outer;
 
-    node->wanted = !covered && is_countable(node);
-    if (node->cookie && !node->wanted) {
+    node->is_outer = !covered && !is_countable(node) && has_payer(node);
+    node->wanted = node->is_outer || (!covered && is_countable(node));
+    if (node->cookie && (!node->wanted || node->is_outer != was_outer)) {
         listener->released(listener->context, node->cookie);
         node->cookie = NULL;
     }
     TAILQ_FOREACH(child, &node->children, siblings)
-        release(child, covered || node->wanted, listener);
+        release(child, covered || covers_its_children(node), listener);
 }
 
 static bool choose(struct pj_node *node, const struct pj_tree_listener *listener)
 {
     struct pj_node *child;
-    bool all_taken = true;
 
     if (node->wanted && !node->cookie)
-        node->cookie = listener->chosen(listener->context, node->path, node->id);
-    if (node->wanted)
-        return node->cookie != NULL;
+        node->cookie = listener->chosen(listener->context, node);
+    node->is_new = false;
 
+    bool all_taken = node->cookie || !node->wanted;
     TAILQ_FOREACH(child, &node->children, siblings)
         all_taken &= choose(child, listener);
     return all_taken;
@@ -68,7 +82,7 @@ bool pj_node_choose(struct pj_node *root, const struct pj_tree_listener *listene
 const char *pj_node_why_left_out(const struct pj_node *node, bool by_depth)
 {
     for (const struct pj_node *above = node->parent; above; above = above->parent) {
-        if (above->wanted)
+        if (covers_its_children(above))
             return "it is counted as part of a cgroup above it";
     }
     if (by_depth)
@@ -77,7 +91,7 @@ const char *pj_node_why_left_out(const struct pj_node *node, bool by_depth)
         return "it is the root";
     if (node->role == PJ_ROLE_NONE || node->role == PJ_ROLE_POD)
         return "it is a slice, a pod or a helper";
-    return node->holds_workload ? "it gives way to the workloads inside it"
+    return node->holds_workload ? "it has workloads inside it, and no processes of its own"
                                 : "it has children, and no processes of its own";
 }
 

@@ -7,9 +7,11 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
+struct pj_node;
+
 struct pj_tree_listener {
-    /* Returns a cookie for the cgroup, or NULL to be asked again later. `id` is the inode. */
-    void *(*chosen)(void *context, const char *path, uint64_t id);
+    /* Returns a cookie for the cgroup, or NULL to be asked again later. */
+    void *(*chosen)(void *context, const struct pj_node *node);
     void (*chowned)(void *context, void *cookie);
     void (*released)(void *context, void *cookie);
     void *context;
@@ -17,10 +19,12 @@ struct pj_tree_listener {
 
 struct pj_node {
     const char *path; /* stored after the node */
-    uint64_t id;
+    uint64_t id;      /* its inode */
     int depth;
     uid_t tenant; /* the owner of its topmost non-root ancestor or itself; else 0 */
     enum pj_role role;
+    bool is_delegated;  /* it is the top of a subtree that is not root's */
+    bool is_new;        /* it was made since the last choice */
     bool has_processes; /* read only if pj_node_depends_on_processes() */
     bool is_usual_pod;  /* not sandboxed, so its cgroup.procs need not be read again */
 
@@ -33,14 +37,15 @@ struct pj_node {
     bool listed; /* by the scan in progress */
 
     bool holds_workload, wanted;
-    void *cookie; /* the listener's, while it is counted */
+    bool is_outer; /* it is wanted only for the work in it that no other wanted node has */
+    void *cookie;  /* the listener's, while it is counted */
 };
 
 /* Whether the node is counted or not depending on whether it has processes of its own. */
 bool pj_node_depends_on_processes(const struct pj_node *node);
 
 /* Decides which nodes are counted, and tells the listener of changes. It releases before it
- * chooses, so counted cgroups never overlap. Returns false if the listener refused one. */
+ * chooses, so only outer cgroups ever overlap others. Returns false if the listener refused one. */
 bool pj_node_choose(struct pj_node *root, const struct pj_tree_listener *listener);
 
 const char *pj_node_why_left_out(const struct pj_node *node, bool by_depth);

@@ -2,11 +2,14 @@
 #include "track/registry.h"
 
 #include "base/text.h"
+#include "schema/keys.h"
 #include "track/runtime/search.h"
 
+#include <math.h>
 #include <string.h>
 
 #define MAX_CACHED 30000
+#define MAX_SHARES 262144
 
 void pj_name_cache_clear(struct pj_name_cache *cache)
 {
@@ -39,7 +42,23 @@ json_t *pj_search_cached(const struct pj_search *search, const char *path,
 
 void pj_search_set(const struct pj_search *search, enum pj_label label, const char *text)
 {
-    pj_hostfs_check(search->fs, pj_format_new(&search->labels->of[label], "%s", text));
+    if (text)
+        pj_hostfs_check(search->fs, pj_format_new(&search->labels->of[label], "%s", text));
+}
+
+/* A CPU is 1024 shares, rounded down. Two is the kernel's least, and stands for no request. */
+void pj_search_set_request(const struct pj_search *search, const json_t *shares)
+{
+    double number = json_number_value(shares);
+
+    if (number > 2 && number <= MAX_SHARES && !search->labels->is_pause)
+        search->labels->request_millicpus = (unsigned)ceil(number * 1000 / 1024);
+}
+
+void pj_search_set_tags(const struct pj_search *search, const json_t *labels)
+{
+    pj_hostfs_check(search->fs,
+                    pj_tags_take(search->labels, search->cache->tags, PJ_LABEL_PREFIX, labels));
 }
 
 void pj_search_found(const struct pj_search *search, enum pj_kind kind, const char *name)

@@ -117,7 +117,7 @@ static const struct pj_rule rules[] = {
     JOB("*slurmstepd.scope/{name}"),
     JOB("uid_#/job_{name}"),
     SLICE("*slurmstepd.scope"),
-    SLICE("slurm*/uid_#"),
+    SLICE("slurm*/uid_{number}"),
     SLICE("slurm"),
 
     /* PBS. Its ".service" may have any name, but is not one of systemd's. */
@@ -158,7 +158,7 @@ static const struct pj_rule rules[] = {
     JOB("{uuid}.{name}"),
     SLICE("nomad"),
 
-    /* systemd. A user's slice is not counted itself, but lends its name to what is inside. */
+    /* systemd. A user's slice lends its name to what is inside. */
     SLICE("user-{number}.slice"),
     SLICE("user@{number}.service"),
     SLICE("*.slice"),

@@ -9,6 +9,7 @@
 
 /* A CronJob adds the minutes since 1970. Those that began with 20, as dates do, fell in 2008. */
 #define MINUTES_DIGITS 8
+#define SECONDS_DIGITS 10 /* Argo's CronWorkflow adds those */
 
 const char *pj_json_label(const json_t *object, const char *key)
 {
@@ -50,11 +51,26 @@ static const char *infer_owner(const char *pod, const json_t *labels, char name[
     return pj_json_label(labels, "controller-revision-hash") ? "StatefulSet or DaemonSet" : NULL;
 }
 
-bool pj_controller_of(const char *space, const char *pod, const json_t *owner, const json_t *labels,
-                      char controller[PJ_CONTROLLER_SIZE])
+/* Whether the end of an owner's name only tells one of its runs or rollouts from the others. */
+static bool is_passing(const char *kind, const char *suffix, const json_t *labels)
 {
     const char *hash =
         pj_json_label(labels, TEMPLATE_HASH) ?: pj_json_label(labels, "rollouts-" TEMPLATE_HASH);
+    size_t n_digits = suffix[strspn(suffix, PJ_DIGITS)] ? 0 : strlen(suffix);
+
+    if (strcmp(kind, "ReplicaSet") == 0)
+        return hash && strcmp(suffix, hash) == 0;
+    if (strcmp(kind, "Job") == 0)
+        return n_digits == MINUTES_DIGITS && !pj_skip_prefix(suffix, "20");
+    if (strcmp(kind, "Workflow") == 0)
+        return n_digits == SECONDS_DIGITS;
+    return strcmp(kind, "ReplicationController") == 0 && n_digits > 0 &&
+           pj_json_label(labels, "deploymentconfig");
+}
+
+bool pj_controller_of(const char *space, const char *pod, const json_t *owner, const json_t *labels,
+                      char controller[PJ_CONTROLLER_SIZE])
+{
     char name[PJ_MAX_LABEL + 1];
 
     pj_format(name, sizeof name, "%s", pj_json_label(owner, "name") ?: "");
@@ -65,12 +81,7 @@ bool pj_controller_of(const char *space, const char *pod, const json_t *owner, c
         return false;
 
     char *dash = strrchr(name, '-');
-    const char *suffix = dash && dash > name ? dash + 1 : "";
-    bool is_minutes = strlen(suffix) == MINUTES_DIGITS && !suffix[strspn(suffix, PJ_DIGITS)] &&
-                      !pj_skip_prefix(suffix, "20");
-
-    if (dash && ((strcmp(kind, "ReplicaSet") == 0 && hash && strcmp(suffix, hash) == 0) ||
-                 (strcmp(kind, "Job") == 0 && is_minutes)))
+    if (dash && dash > name && is_passing(kind, dash + 1, labels))
         *dash = '\0';
     return pj_format(controller, PJ_CONTROLLER_SIZE, "%s_%s", space, name) == 0;
 }

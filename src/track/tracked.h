@@ -37,8 +37,14 @@ struct pj_tracked_cgroup {
     /* The labeller's. */
     char pod_id[PJ_ID_SIZE];
     uint64_t born_ns;
-    bool has_pod, has_namespace; /* its labels have what the API server says of each */
-    bool is_labelled;            /* no source has yet to answer */
+    bool has_pod, has_namespace;           /* its labels have what the API server says of each */
+    unsigned own_millicpus, pod_millicpus; /* the requests that the API server gives */
+    bool is_labelled;                      /* no source has yet to answer */
+
+    /* The engine does not count an outer cgroup. It gets the time that those inside it leave. */
+    bool is_outer;
+    struct pj_tracked_cgroup *outer; /* the nearest above it, or NULL */
+    bool is_new;                     /* it was found just after it was made, in this sweep */
 
     uint64_t inode;    /* 0 if it had gone before it was seen */
     bool sealed;       /* its descendants are never counted separately */

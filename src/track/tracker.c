@@ -122,8 +122,48 @@ static bool has_room(struct pj_tracker *tracker)
     return false;
 }
 
-/* With no `inode`, the cgroup is already gone. Returns NULL if there is no room or no memory. */
-static struct pj_tracked_cgroup *track(struct pj_tracker *tracker, const char *path, uint64_t inode,
+enum which {
+    ANY_LIVE,
+    LIVE_OUTER,
+    LIVE_WHOLE,  /* not outer */
+    ENDED_WHOLE, /* in this sweep */
+};
+
+/* The nearest such tracked cgroup at or above `path`, or NULL. */
+static struct pj_tracked_cgroup *find_above(const struct pj_tracker *tracker, const char *path,
+                                            enum which which)
+{
+    char prefix[PATH_MAX], *below = prefix + tracker->root_length;
+
+    pj_format(prefix, sizeof prefix, "%s", path);
+    for (char *slash = prefix + strlen(prefix); slash; slash = strrchr(below, '/')) {
+        *slash = '\0';
+
+        struct pj_tracked_cgroup *found =
+            which == ENDED_WHOLE
+                ? pj_index_find(&tracker->ended, &(struct pj_tracked_cgroup){.below = below})
+                : pj_tree_find_cookie(tracker->tree, prefix);
+        if (found && (which == ANY_LIVE || found->is_outer == (which == LIVE_OUTER)))
+            return found;
+    }
+    return NULL;
+}
+
+/* A plain cgroup can become outer when there are tracked ones inside it already. */
+static void enclose(struct pj_tracker *tracker, struct pj_tracked_cgroup *outer)
+{
+    struct pj_tracked_cgroup *cgroup;
+
+    TAILQ_FOREACH(cgroup, &tracker->cgroups, link) {
+        if (!cgroup->ended && cgroup->outer == outer->outer &&
+            pj_path_below(cgroup->path, outer->path))
+            cgroup->outer = outer;
+    }
+}
+
+/* With no `node`, the cgroup is already gone. Returns NULL if there is no room or no memory. */
+static struct pj_tracked_cgroup *track(struct pj_tracker *tracker, const char *path,
+                                       const struct pj_node *node,
                                        const struct pj_workload *workload)
 {
     PJ_AUTO(free_cgroup)
@@ -134,7 +174,10 @@ static struct pj_tracked_cgroup *track(struct pj_tracker *tracker, const char *p
 
     memcpy(cgroup->path, path, workload->path_length);
     cgroup->below = cgroup->path + tracker->root_length;
-    cgroup->inode = inode;
+    cgroup->inode = node ? node->id : 0;
+    cgroup->is_outer = node && node->is_outer;
+    cgroup->is_new = node && node->is_new;
+    cgroup->outer = find_above(tracker, cgroup->path, LIVE_OUTER);
     cgroup->born_ns = pj_now_ns();
     memcpy(cgroup->pod_id, workload->pod_id, PJ_ID_SIZE);
     cgroup->sealed = workload->role == PJ_ROLE_SEALED;
@@ -147,26 +190,28 @@ static struct pj_tracked_cgroup *track(struct pj_tracker *tracker, const char *p
         cgroup->excluded = !is_selected(tracker, cgroup);
     else if (ask_name(tracker, cgroup, workload) < 0)
         return NULL;
-    if (!cgroup->shared || (inode && !cgroup->excluded &&
+    if (!cgroup->shared || (node && !cgroup->excluded &&
                             tracker->listener.start(tracker->listener.context, cgroup) < 0))
         return NULL;
 
     /* Without memory for its pod, it is taken not to be sandboxed. */
     if (workload->pod_id[0] && !cgroup->labels.of[PJ_LABEL_POD])
         pj_pods_join(&tracker->pods, cgroup, workload->pod_id);
+    if (cgroup->is_outer && workload->role == PJ_ROLE_PLAIN)
+        enclose(tracker, cgroup);
     cgroup->serial = ++tracker->last_serial;
     TAILQ_INSERT_TAIL(&tracker->cgroups, cgroup, link);
     pj_log(tracker->log, PJ_DEBUG, "tracking %s", cgroup->path);
     return PJ_TAKE(cgroup);
 }
 
-static void *on_chosen(void *context, const char *path, uint64_t inode)
+static void *on_chosen(void *context, const struct pj_node *node)
 {
     struct pj_tracker *tracker = context;
     struct pj_workload workload;
 
-    pj_workload_describe(path, tracker->root_length, tracker->options->depth, &workload);
-    return track(tracker, path, inode, &workload);
+    pj_workload_describe(node->path, tracker->root_length, tracker->options->depth, &workload);
+    return track(tracker, node->path, node, &workload);
 }
 
 static void on_chowned(void *context, void *cookie)
@@ -191,7 +236,8 @@ static void on_released(void *context, void *cookie)
 
 static bool is_never_counted(const struct pj_workload *workload)
 {
-    return workload->role == PJ_ROLE_NONE || workload->role == PJ_ROLE_POD;
+    return workload->role == PJ_ROLE_NONE || workload->role == PJ_ROLE_HOME ||
+           workload->role == PJ_ROLE_POD;
 }
 
 /* Whether work in a new cgroup belongs to the tracked one at or above it. It does not if the tree,
@@ -207,29 +253,13 @@ static bool belongs_to(const struct pj_tracked_cgroup *above, const struct pj_wo
     return (has_processes < 0 ? above->ever_ran : has_processes) || is_never_counted(workload);
 }
 
-/* The nearest tracked cgroup at or above `path`: a live one, or one `ended` in this sweep. */
-static struct pj_tracked_cgroup *find_above(const struct pj_tracker *tracker, const char *path,
-                                            bool ended)
-{
-    struct pj_tracked_cgroup *found = NULL;
-    char prefix[PATH_MAX], *below = prefix + tracker->root_length;
-
-    pj_format(prefix, sizeof prefix, "%s", path);
-    for (char *slash = prefix + strlen(prefix); slash && !found; slash = strrchr(below, '/')) {
-        *slash = '\0';
-        found = ended ? pj_index_find(&tracker->ended, &(struct pj_tracked_cgroup){.below = below})
-                      : pj_tree_find_cookie(tracker->tree, prefix);
-    }
-    return found;
-}
-
 struct pj_tracked_cgroup *pj_tracker_find(struct pj_tracker *tracker, const char *below)
 {
     char path[PATH_MAX];
 
     return pj_format(path, sizeof path, "%s%s", tracker->root.path, below) < 0
                ? NULL
-               : find_above(tracker, path, false);
+               : find_above(tracker, path, ANY_LIVE);
 }
 
 struct pj_tracked_cgroup *pj_tracker_adopt(struct pj_tracker *tracker, const char *below)
@@ -242,13 +272,13 @@ struct pj_tracked_cgroup *pj_tracker_adopt(struct pj_tracker *tracker, const cha
         return NULL;
     pj_workload_describe(path, tracker->root_length, tracker->options->depth, &workload);
 
-    for (int ended = 0; ended <= 1; ended++) {
-        cgroup = find_above(tracker, path, ended);
+    for (enum which which = LIVE_WHOLE; which <= ENDED_WHOLE; which++) {
+        cgroup = find_above(tracker, path, which);
         if (cgroup && belongs_to(cgroup, &workload))
             return cgroup;
     }
 
-    cgroup = is_never_counted(&workload) ? NULL : track(tracker, path, 0, &workload);
+    cgroup = is_never_counted(&workload) ? NULL : track(tracker, path, NULL, &workload);
     if (cgroup)
         on_released(tracker, cgroup);
     return cgroup;
@@ -336,10 +366,23 @@ struct pj_labels *pj_tracked_labels(struct pj_tracked_cgroup *cgroup, bool is_co
     return cgroup->shared;
 }
 
+/* What stays inside an outer cgroup that has ended belongs to the next one out. */
+static void leave_ended_outers(struct pj_tracker *tracker)
+{
+    struct pj_tracked_cgroup *cgroup;
+
+    TAILQ_FOREACH(cgroup, &tracker->cgroups, link) {
+        while (cgroup->outer && cgroup->outer->ended)
+            cgroup->outer = cgroup->outer->outer;
+    }
+}
+
 static void remove_cgroups(struct pj_tracker *tracker, bool all)
 {
     size_t n_left = all ? SIZE_MAX : tracker->n_ended + tracker->n_gone;
 
+    if (tracker->n_ended > 0)
+        leave_ended_outers(tracker);
     tracker->n_ended = tracker->n_gone = 0;
     for (struct pj_tracked_cgroup *cgroup = TAILQ_FIRST(&tracker->cgroups), *next;
          cgroup && n_left > 0; cgroup = next) {
@@ -348,6 +391,7 @@ static void remove_cgroups(struct pj_tracker *tracker, bool all)
             continue;
 
         n_left--;
+        cgroup->outer = NULL;
         pj_index_remove(&tracker->ended, cgroup);
         cgroup->is_gone = !all && cgroup->labels.awaited && cgroup->ever_ran && !cgroup->excluded &&
                           tracker->n_gone < (size_t)tracker->options->max_cgroups;

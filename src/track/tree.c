@@ -28,6 +28,7 @@ struct pj_tree {
     size_t n_unseen;
     uint64_t scanned_ns;
     bool changed;
+    bool is_scanning;   /* so a cgroup that is found may be old */
     bool has_undecided; /* some node's cgroup.procs must be read in each sweep */
     struct pj_fault no_root, over_quota, unreadable;
 };
@@ -98,6 +99,7 @@ static struct pj_node *add_node(struct pj_tree *tree, struct pj_node *parent, co
     node->depth = parent ? parent->depth + 1 : 0;
     node->tenant = tenant;
     node->role = workload.role;
+    node->is_new = !tree->is_scanning;
     node->watch = -1;
     TAILQ_INIT(&node->children);
     if (parent)
@@ -232,6 +234,11 @@ static void sync_path(struct pj_tree *tree, struct pj_node *parent, const char *
     if (!node && exists)
         node = add_node(tree, parent, path, &status);
     if (node) {
+        bool is_delegated =
+            parent && !parent->tenant && !parent->is_delegated && status.st_uid != 0;
+
+        tree->changed |= node->is_delegated != is_delegated;
+        node->is_delegated = is_delegated;
         node->listed = true;
         scan(tree, node);
     }
@@ -242,7 +249,9 @@ static void sync_root(struct pj_tree *tree)
     const char *root = tree->options.root;
 
     pj_watcher_anchor(&tree->watcher, root);
+    tree->is_scanning = true;
     sync_path(tree, NULL, root);
+    tree->is_scanning = false;
     if (tree->root)
         pj_fault_clear(&tree->no_root, tree->options.log, "%s has appeared", root);
     else if (!tree->options.root_may_end)
@@ -280,6 +289,8 @@ static void apply_change(void *context, struct pj_node *node, const struct inoti
         look_at_processes(tree, node);
     } else if (event->mask & IN_ATTRIB) {
         report_chown(tree, node, event->name);
+        if (!node->tenant && !node->is_delegated)
+            sync_child(tree, node, event->name);
     } else {
         sync_child(tree, node, event->name);
         look_at_processes(tree, node);

@@ -77,6 +77,7 @@ static void describe(const char *path, const char *end, struct context *context,
     struct pj_match match;
     const struct pj_rule *rule = pj_rule_find(path, end, &match);
     enum pj_kind enclosing = context->enclosing.kind;
+    bool had_user = context->user[0];
 
     *out = (struct pj_workload){.kind = PJ_KIND_PATH, .role = PJ_ROLE_PLAIN};
     if (rule) {
@@ -99,6 +100,8 @@ static void describe(const char *path, const char *end, struct context *context,
     } else if (out->registry == PJ_REGISTRY_POD) {
         out->role = PJ_ROLE_POD;
         memcpy(out->pod_id, context->pod_id, sizeof out->pod_id);
+    } else if (!had_user && context->user[0] && rule && pj_skip_prefix(rule->pattern, "user")) {
+        out->role = PJ_ROLE_HOME;
     } else if (out->kind == PJ_KIND_SLICE || out->kind == PJ_KIND_HELPER) {
         out->role = PJ_ROLE_NONE;
     } else if (out->kind != PJ_KIND_PATH) {
@@ -158,6 +161,8 @@ int pj_workload_labels(const struct pj_workload *workload, const char *below,
     const char *name = is_pod ? workload->pod_id : workload->name;
 
     labels->kind = is_pod ? PJ_KIND_KUBERNETES : workload->kind;
+    if (workload->role == PJ_ROLE_HOME)
+        labels->kind = PJ_KIND_USER;
     if (workload->kind == PJ_KIND_PATH)
         name = *below ? below + 1 : "root";
 

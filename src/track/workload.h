@@ -11,9 +11,10 @@
 /* How the walk treats a cgroup. */
 enum pj_role {
     PJ_ROLE_NONE,   /* a slice or a helper: never counted itself */
+    PJ_ROLE_HOME,   /* a user's slice: whatever in it is nobody else's is that user's */
     PJ_ROLE_POD,    /* a Kubernetes pod: counted if it has processes and its containers do not */
-    PJ_ROLE_PLAIN,  /* counted if it has processes or no children, and no workload inside */
-    PJ_ROLE_UNIT,   /* a service or a user: counted unless there is a workload inside */
+    PJ_ROLE_PLAIN,  /* counted if it has processes or no children */
+    PJ_ROLE_UNIT,   /* a service or a user: counted, but for any workload inside */
     PJ_ROLE_PART,   /* inside a unit, and counted under its name if the unit itself is not */
     PJ_ROLE_SEALED, /* counted, with everything inside it */
 };

@@ -102,7 +102,7 @@ def test_requests_come_from_the_runtimes_files_and_count_while_a_container_sleep
     (config,) = host_root.glob("**/config.json")
     config.write_text(json.dumps(json.loads(config.read_text()) | {"linux": {"resources": {"cpu": {"shares": 71}}}}))
     config = runtimes.docker(host_root, container_id("db"), "db")
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"HostConfig": {"CpuShares": 2048}}))
+    config.with_name("hostconfig.json").write_text(json.dumps({"CpuShares": 2048}))  # as lab/test_runtimes.py finds it
     cgroups.make(pod_cgroup("api", container_id("app")), f"docker-{container_id('db')}.scope")
     daemon = start()
     daemon.wait(9)

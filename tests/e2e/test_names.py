@@ -24,7 +24,7 @@ def test_all_the_known_paths_at_once(collectd, cgroups, engine):
     cgroups.make(*(row["path"] for row in rows))
     new = collectd(Engine=engine)
 
-    # containerd.service has a container inside it here, and gives way.
+    # containerd.service has a container inside it here, and no process of its own.
     expected = {row["series"] for row in rows} - {"-", "service_containerd"}
     assert new.wait(3).names() == expected
     assert old.wait(4).names() == expected and not old.complaints()

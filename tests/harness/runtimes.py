@@ -1,4 +1,4 @@
-"""Container runtimes' files, laid out as the runtimes do."""
+"""Container runtimes' files, cut down to what we read. Each says where its shape comes from."""
 
 import hashlib
 import json
@@ -16,6 +16,7 @@ def pod_uid(seed):
 
 
 def docker(root, id, name, labels=None, data_root="var/lib/docker"):
+    """As the real Docker writes it in lab/test_runtimes.py. Its shares are in hostconfig.json, beside this."""
     config = {"ID": id, "Config": {"Env": ["PASSWORD=hunter2"], "Labels": labels, "Name": "decoy"}, "Name": f"/{name}"}
     config["Config"]["Image"] = "nginx:1.27"
     path = root / data_root / "containers" / id / "config.v2.json"
@@ -32,6 +33,7 @@ def compose_labels(project, service, number):
 
 
 def kubelet_labels(space, pod, container):
+    """The kubelet's keys, which CRI-O and cri-dockerd pass on. Neither program has been run."""
     return {
         "io.kubernetes.pod.namespace": space,
         "io.kubernetes.pod.name": pod,
@@ -44,6 +46,7 @@ def bundle(annotations):
 
 
 def containerd(root, id, space, pod, container, state="run/containerd", more=None):
+    """The keys of containerd's cri/annotations package. lab/test_kubelet.py runs the real one."""
     annotations = {
         "sandbox-namespace": space,
         "sandbox-name": pod,
@@ -58,6 +61,7 @@ def containerd(root, id, space, pod, container, state="run/containerd", more=Non
 
 
 def crio(root, id, space, pod, container, labels=None, sandbox=None):
+    """The keys of CRI-O's annotations package. The program has not been run."""
     own = kubelet_labels(space, pod, container)
     more = {"Labels": json.dumps(own | (labels or {})), "SandboxID": sandbox or id, "ImageName": "nginx:1.27"}
     write(
@@ -71,12 +75,14 @@ def cri_dockerd(root, id, space, pod, container):
 
 
 def podman(root, names, storage="var/lib/containers/storage", file="containers.json"):
+    """As the real Podman 4 writes it in lab/test_runtimes.py. e2e/test_podman.py has Podman 5."""
     path = root / storage / "overlay-containers" / file
     write(path, json.dumps([{"id": id, "names": [name]} for id, name in names.items()]))
     return path
 
 
 def podman_config(root, id, hostname=None, sandbox=None, command="/app", shm_of=None):
+    """An OCI bundle's config. lab/test_runtimes.py has a real pod's."""
     config = {
         "process": {"args": [command]},
         "annotations": {"io.kubernetes.cri-o.SandboxID": sandbox} if sandbox else {},
@@ -87,7 +93,13 @@ def podman_config(root, id, hostname=None, sandbox=None, command="/app", shm_of=
 
 
 def libvirt(root, id, name, driver="qemu"):
-    status = f"<domstatus state='running' pid='{id}0'>\n  <domain type='kvm' id='{id}'>\n    <name>{name}</name>"
+    """The start of a status file, as in libvirt's own qemuxml2xmltest.c. The program has not been run."""
+    status = f"""<domstatus state='running' reason='booted' pid='{id}0'>
+  <vcpus>
+    <vcpu id='0' pid='{id}1'/>
+  </vcpus>
+  <domain type='kvm' id='{id}'>
+    <name>{name}</name>"""
     write(root / "run/libvirt" / driver / f"{name}.xml", status)
 
 

@@ -12,6 +12,7 @@ import pytest
 from harness import SOURCE, runtimes, tutorial, wait_for
 from harness.cluster import ACCOUNT, BINARIES, MANIFESTS, Cluster, make_certificate
 from harness.command import perfjoule
+from harness.ledger import query
 from harness.runtimes import container_id, pod_cgroup
 
 serial = itertools.count()
@@ -31,7 +32,7 @@ def cluster(tmp_path_factory):
 
 
 class Pod:
-    def __init__(self, node, space, name, labels, owner, annotations):
+    def __init__(self, node, space, name, labels, owner, annotations, more):
         self.node, self.space, self.name = node, space, f"{name}-{next(serial)}"
         self.id, self.url = container_id(self.name), f"/api/v1/namespaces/{space}/pods/{self.name}"
         metadata = {"name": self.name, "labels": {"secret": "hunter2", **labels}, "annotations": annotations}
@@ -41,6 +42,8 @@ class Pod:
         container = {"name": "app", "image": "app:1", "resources": {"requests": {"cpu": "0.25"}}}
         container["env"] = [{"name": "PASSWORD", "value": "hunter2"}]
         spec = {"nodeName": node.name, "containers": [container], "automountServiceAccountToken": False}
+        container.update(more.pop("container", {}))
+        spec.update(more)
         made = node.cluster.call("POST", self.url.rsplit("/", 1)[0], {"metadata": metadata, "spec": spec})
         uid = annotations.get("kubernetes.io/config.mirror", made["metadata"]["uid"])
         self.cgroup = pod_cgroup(None, self.id, uid=uid)
@@ -82,8 +85,8 @@ class Node:
         for flag, value in zip(("url", "token-file", "ca-file", "node"), self.options.values()):
             self.flags.append(f"--kubernetes-{flag}={value}")
 
-    def pod(self, space, name="api", labels={}, owner=None, annotations={}):
-        return Pod(self, space, name, labels, owner, annotations)
+    def pod(self, space, name="api", labels={}, owner=None, annotations={}, **more):
+        return Pod(self, space, name, labels, owner, annotations, more)
 
     def daemon(self, **more):
         estimate = {"EnergySource": "Estimate", "IdleWatts": 10, "BusyWatts": 110, "Engine": "Groups"}
@@ -202,6 +205,89 @@ def test_the_commands_show_what_the_server_says(node):
 
     assert "shop_agent" in perfjoule("top", *node.flags, "--group=controller", "--count=1", "--interval=0.1").stdout
     assert f"lists 1 pod on node {node.name}" in " ".join(perfjoule("check", *node.flags).stdout.split())
+
+
+def shipped_teams():
+    (line,) = re.findall(r'^ *GroupBy ("team".*)', MANIFESTS.with_name("collectd.conf").read_text(), re.M)
+    return tuple(shlex.split(line))
+
+
+def test_with_the_shipped_config_no_label_or_padding_moves_a_tenants_bill(node):
+    long = [{"name": "PAD", "value": "<" * 720_000}]
+    many = [{"name": f"PAD{n}", "value": "<" * 250} for n in range(3500)]
+    pods = [
+        node.pod("shop", labels={"team": "rival"}),
+        node.pod("shop", labels={"team": "unassigned"}),
+        node.pod("shop", container={"env": long}),
+        node.pod("shop", container={"env": many}),
+    ]
+    labelled = node.pod("shared", labels={"team": "ml"}, container={"env": long})
+    daemon = node.daemon(GroupBy=shipped_teams(), LabelWait=3)
+    for pod in [*pods, labelled]:
+        pod.start().work()
+    assert teams(daemon) == {"web": joules_of(daemon, *pods), "ml": joules_of(daemon, labelled)}
+
+
+def test_a_flood_of_values_overflows_only_its_own(node):
+    daemon = node.daemon(GroupBy=shipped_teams(), MaxGroupValues=3)
+    flood = [node.pod("shared", labels={"team": f"fake{n}"}).start().work(0.01) for n in range(5)]
+    settled(daemon)
+    honest = node.pod("shop").start().work()
+    found = teams(daemon)
+    assert found.pop("web") == joules_of(daemon, honest) and sum(found.values()) == joules_of(daemon, *flood)
+    assert len(found) == 4 and "overflow" in found
+
+
+def test_an_annotation_can_name_the_owner(node):
+    node.cluster.kubectl("annotate", "--overwrite", "namespace", "search", "example.org/owner=Search & Co")
+    pods = [node.pod("shop", annotations={"example.org/owner": "ann"}), node.pod("search")]
+    daemon = node.daemon(GroupBy=("team", "annotation:example.org/owner", "namespace_annotation:example.org/owner"))
+    for pod in pods:
+        pod.start().work()
+    assert teams(daemon) == {"ann": joules_of(daemon, pods[0]), "Search___Co": joules_of(daemon, pods[1])}
+
+
+def requested(node):
+    listing = json.loads(perfjoule("cgroups", *node.flags, "--group-by=team", "--json").stdout)["cgroups"]
+    return [cgroup["cpus_requested"] for cgroup in listing if cgroup.get("cpus_requested")]
+
+
+def test_a_resize_counts_unless_the_kubelet_finds_it_infeasible(node):
+    pod = node.pod("shop").start()
+    status = {"name": "app", "image": "app:1", "imageID": "", "ready": True, "restartCount": 0}
+    status |= {"allocatedResources": {"cpu": "250m"}, "resources": {"requests": {"cpu": "250m"}}}
+    pod.patch({"status": {"containerStatuses": [status | {"state": {"running": {}}}]}}, "/status")
+    bigger = {"spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": "500"}}}]}}
+    node.cluster.kubectl("-n", "shop", "patch", "pod", pod.name, "--subresource=resize", "-p", json.dumps(bigger))
+    assert requested(node) == [500]
+
+    condition = {"type": "PodResizePending", "status": "True", "reason": "Infeasible"}
+    pod.patch({"status": {"conditions": [condition]}}, "/status")
+    assert requested(node) == [0.25]
+
+
+def test_a_pods_own_request_counts(node):
+    node.pod("shop", resources={"requests": {"cpu": "2"}}, container={"resources": {}}).start()
+    assert requested(node) == [2]
+
+
+def test_a_pod_that_cannot_pull_its_image_pays_for_what_it_holds(node, tmp_path):
+    pod = node.pod("shop")
+    runtimes.containerd(node.host_root, pod.id, pod.space, pod.name, None)
+    daemon = node.daemon(Ledger=tmp_path / "ledger.db")
+    pod.start(with_files=False)
+    daemon.wait(12)
+    daemon.stop()
+    assert query(tmp_path / "ledger.db", "SELECT sum(requested_us) FROM energy")[0][0] > 0.25e6
+
+
+def test_a_sandboxed_pod_requests_its_containers_cpus_and_its_overhead(node):
+    kata = {"metadata": {"name": "kata"}, "handler": "kata", "overhead": {"podFixed": {"cpu": "500m"}}}
+    node.cluster.call("POST", "/apis/node.k8s.io/v1/runtimeclasses", kata)
+    pod = node.pod("shop", runtimeClassName="kata")
+    node.cgroups.make(pod.cgroup.rsplit("/", 1)[0] + f"/kata_{pod.id}")
+    runtimes.containerd(node.host_root, pod.id, pod.space, pod.name, None)
+    assert requested(node) == [0.75]
 
 
 def test_it_lists_once_from_the_cache_and_then_only_watches(node):

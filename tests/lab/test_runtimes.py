@@ -1,7 +1,9 @@
 """Debian's Podman and Docker, with a busybox image made on the spot."""
 
+import json
+
 import pytest
-from harness import wait_for
+from harness import COMMAND, wait_for
 from harness.guest import Guest
 
 PODMAN = "podman --runtime runc --cgroup-manager cgroupfs --storage-driver vfs --events-backend none"
@@ -56,7 +58,10 @@ def test_docker_containers_and_compose_projects(guest):
     guest.sh(
         f"{DOCKER} import /run/image.tar busybox; {DOCKER} run --rm --network none --name brief busybox /busybox true"
     )
-    guest.sh(f"{DOCKER} run -d --network none --name shop-db-1 {labels} busybox {WORK}")
+    guest.sh(f"{DOCKER} run -d --network none --name shop-db-1 --cpu-shares 2048 {labels} busybox {WORK}")
+    listing = json.loads(guest.sh(f"{COMMAND} cgroups --group-by=image --json"))["cgroups"]
+    (found,) = (cgroup for cgroup in listing if cgroup["series"] == "compose_shop_db_1")
+    assert (found["cpus_requested"], found["image"]) == (2, "busybox")
 
     start_restart_and_remove(guest, daemon, DOCKER, "shop-db-1", "compose_shop_db_1")
     assert daemon.all_names() == {"container_brief", "compose_shop_db_1"} and daemon.all_names("namespace") == {

@@ -23,6 +23,10 @@ static void a_controller_is_what_outlives_the_pod(void **state)
         {"night-29971234-x", "Job", "night-29971234", "app", "a", "ns_night"},
         {"load-20261227-x", "Job", "load-20261227", "app", "a", "ns_load-20261227"},
         {"step-2-x", "Job", "step-2", "app", "a", "ns_step-2"},
+        {"etl-1798700400-x", "Workflow", "etl-1798700400", "app", "a", "ns_etl"},
+        {"etl-7-x", "Workflow", "etl-7", "app", "a", "ns_etl-7"},
+        {"web-17-x", "ReplicationController", "web-17", "deploymentconfig", "web", "ns_web"},
+        {"redis-7-x", "ReplicationController", "redis-7", "app", "a", "ns_redis-7"},
         {"etcd-node1", "Node", "node1", "app", "a", NULL},
         {"api-7d9f8-x", NULL, NULL, "pod-template-hash", "7d9f8", "ns_api"},
         {"db-0", NULL, NULL, "controller-revision-hash", "db-5c", "ns_db"},
@@ -86,11 +90,28 @@ static void rubbish_is_refused_and_a_huge_or_odd_object_is_skipped(void **state)
         assert_int_equal(split(rubbish[i], 0, 3, found), -EBADMSG);
 
     json_array_clear(found);
-    pj_format_new(&text, "{\"a\":\"%*s\"}\n{\"\\u0000\":1}\n{\"b\":1}\n", 5 << 20, "");
+    pj_format_new(&text, "{\"a\":%*s1}\n{\"\\u0000\":1}\n{\"b\":1}\n", 5 << 20, "");
     assert_int_equal(split(text, 0, 16384, found), 0);
     assert_true(json_array_size(found) == 1 && json_object_get(json_array_get(found, 0), "b"));
     free(text);
     json_decref(found);
+}
+
+static void a_long_string_is_made_empty_wherever_its_escapes_fall(void **state)
+{
+    for (int length = 1990; length < 2010; length++) {
+        json_t *found = json_array();
+        char *text = NULL;
+
+        pj_format_new(&text, "{\"a\":\"%*s\\\"\\u003c}\\\\%*s\",\"b\":\"kept\"}", length, "", 5000,
+                      "");
+        assert_int_equal(split(text, 0, 7, found), 0);
+        assert_true(json_is_string(json_object_get(json_array_get(found, 0), "a")));
+        assert_string_equal(pj_json_member(json_array_get(found, 0), "a"), "");
+        assert_string_equal(pj_json_member(json_array_get(found, 0), "b"), "kept");
+        free(text);
+        json_decref(found);
+    }
 }
 
 static void a_digest_has_only_the_labels_that_are_named(void **state)
@@ -112,10 +133,10 @@ static void a_digest_has_only_the_labels_that_are_named(void **state)
     assert_null(strstr(text, "hunter2"));
     assert_string_equal(pj_json_label(digest, "key"), "1-2");
     assert_string_equal(pj_digest_container(digest, "abc"), "app");
-    assert_int_equal(pj_digest_label(digest, NULL, &tags, &labels), 0);
+    assert_int_equal(pj_digest_label_pod(digest, &tags, &labels), 0);
     assert_int_equal(labels.tags_size, sizeof "label:team=web");
     assert_string_equal(labels.tags, "label:team=web");
-    assert_int_equal(labels.request_millicpus, 1500);
+    assert_int_equal(pj_digest_millicpus(digest, &labels), 1500);
 
     free(text);
     pj_labels_clear(&labels);
@@ -129,6 +150,7 @@ int main(void)
         cmocka_unit_test(a_controller_is_what_outlives_the_pod),
         cmocka_unit_test(objects_are_found_however_the_bytes_arrive),
         cmocka_unit_test(rubbish_is_refused_and_a_huge_or_odd_object_is_skipped),
+        cmocka_unit_test(a_long_string_is_made_empty_wherever_its_escapes_fall),
         cmocka_unit_test(a_digest_has_only_the_labels_that_are_named),
     };
 

@@ -23,8 +23,9 @@ static const char *series_below(const char *root, const char *below, struct pj_w
 
     snprintf(path, sizeof path, "%s%s", root, strcmp(below, "/") == 0 ? "" : below);
     pj_workload_recognise(path, strlen(root), workload);
-    if (workload->role == PJ_ROLE_NONE || workload->role == PJ_ROLE_POD ||
-        workload->role == PJ_ROLE_PART || workload->path_length < strlen(path))
+    if (workload->role == PJ_ROLE_NONE || workload->role == PJ_ROLE_HOME ||
+        workload->role == PJ_ROLE_POD || workload->role == PJ_ROLE_PART ||
+        workload->path_length < strlen(path))
         return "-";
 
     assert_int_equal(pj_workload_labels(workload, below, &labels), 0);

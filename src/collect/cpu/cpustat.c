@@ -3,28 +3,14 @@
  * neither on which CPU a cgroup ran nor what it did between the last read and its removal. */
 #include "collect/cpu/backend.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "collect/usage.h"
 
-#define STAT_SIZE 1024
+#include <errno.h>
 
 static int read_usage(const struct pj_engine_state *state, const struct pj_counted *counted,
                       uint64_t *usage_ns)
 {
-    const struct pj_root *root = state->options.usage_root;
-    char dir[PATH_MAX], text[STAT_SIZE];
-    uint64_t usage_us = 0;
-
-    int err = pj_format(dir, sizeof dir, "%s%s", root->path, counted->subtree.below);
-    if (err < 0)
-        return err;
-    if (root->v1)
-        return pj_file_read_u64(dir, "cpuacct.usage", usage_ns);
-
-    err = pj_file_read_once(dir, "cpu.stat", text, sizeof text)
-              ?: pj_parse_keyed(text, "usage_usec", &usage_us);
-    *usage_ns = usage_us * 1000;
-    return err;
+    return pj_usage_read_cpu(state->options.usage_root, counted->subtree.below, usage_ns);
 }
 
 static bool is_absent(int err)

@@ -3,13 +3,12 @@
 
 #include "base/text.h"
 #include "schema/keys.h"
+#include "track/kubernetes/requests.h"
 #include "track/tags.h"
 
-#include <math.h>
 #include <string.h>
 
 #define MAX_CONTAINERS 256
-#define MAX_MILLICPUS 10000000
 
 /* Frees the object and sets it to NULL if that fails, so that only the whole needs checking. */
 static void set(json_t **object, const char *key, json_t *value)
@@ -18,46 +17,33 @@ static void set(json_t **object, const char *key, json_t *value)
         json_decref(PJ_TAKE(*object));
 }
 
-static json_t *keep_labels(const json_t *metadata, const struct pj_strings *tags,
-                           const char *prefix)
+/* From each of the `tags` that the object has a value for, to that value. */
+static json_t *keep_tags(const json_t *metadata, const struct pj_strings *tags,
+                         const char *label_prefix, const char *annotation_prefix)
 {
     json_t *kept = json_object();
 
     for (size_t i = 0; i < tags->count; i++) {
-        const char *key = pj_skip_prefix(tags->items[i], prefix);
-        const char *value = key ? pj_json_label(json_object_get(metadata, "labels"), key) : NULL;
+        const char *label = pj_skip_prefix(tags->items[i], label_prefix);
+        const char *key = label ?: pj_skip_prefix(tags->items[i], annotation_prefix);
+        const json_t *all = json_object_get(metadata, label ? "labels" : "annotations");
 
-        if (value)
-            set(&kept, key, json_string(value));
+        if (key && pj_json_label(all, key))
+            set(&kept, tags->items[i], json_string(pj_json_label(all, key)));
     }
     return kept;
 }
 
-/* The server writes a quantity as "250m", "2" or "1k". */
-static int millicpus_of(const json_t *container)
-{
-    const json_t *requests = json_object_get(json_object_get(container, "resources"), "requests");
-    char text[32];
-    double number;
-
-    pj_format(text, sizeof text, "%s", pj_json_label(requests, "cpu") ?: "");
-
-    double scale = pj_cut_suffix(text, "m") ? 1 : pj_cut_suffix(text, "k") ? 1e6 : 1e3;
-    return pj_parse_double(text, &number) == 0
-               ? (int)fmin(fmax(round(number * scale), 0), MAX_MILLICPUS)
-               : 0;
-}
-
-static void keep_containers(const json_t *specs, json_t **containers)
+static void keep_containers(const json_t *pod, const char *list, json_t **containers)
 {
     const json_t *spec;
     size_t i;
 
-    json_array_foreach(specs, i, spec) {
+    json_array_foreach(json_object_get(json_object_get(pod, "spec"), list), i, spec) {
         if (i < MAX_CONTAINERS && pj_json_label(spec, "name"))
             set(containers, pj_json_label(spec, "name"),
                 json_pack("{ss si}", "image", pj_json_label(spec, "image") ?: "", "millicpus",
-                          millicpus_of(spec)));
+                          pj_container_millicpus(pod, spec)));
     }
 }
 
@@ -120,13 +106,14 @@ static int digest_pod(const json_t *pod, const struct pj_strings *tags, json_t *
 
     json_t *containers = json_object(), *ids = json_object();
     for (size_t i = 0; i < PJ_LENGTH(lists); i++) {
-        keep_containers(json_object_get(json_object_get(pod, "spec"), lists[i][0]), &containers);
+        keep_containers(pod, lists[i][0], &containers);
         keep_ids(json_object_get(json_object_get(pod, "status"), lists[i][1]), &ids);
     }
-    *out = json_pack("{ss ss ss ss so so so}", "key", cgroup_uid_of(metadata), "namespace", space,
-                     "name", name, "controller", controller, "labels",
-                     keep_labels(metadata, tags, PJ_LABEL_PREFIX), "containers", containers, "ids",
-                     ids);
+    *out =
+        json_pack("{ss ss ss ss si so so so}", "key", cgroup_uid_of(metadata), "namespace", space,
+                  "name", name, "controller", controller, "millicpus", pj_pod_millicpus(pod),
+                  "tags", keep_tags(metadata, tags, PJ_LABEL_PREFIX, PJ_ANNOTATION_PREFIX),
+                  "containers", containers, "ids", ids);
     return *out ? 0 : -ENOMEM;
 }
 
@@ -136,8 +123,9 @@ static int digest_namespace(const json_t *space, const struct pj_strings *tags, 
 
     if (!pj_json_label(metadata, "name"))
         return -EBADMSG;
-    *out = json_pack("{ss so}", "key", pj_json_label(metadata, "name"), "labels",
-                     keep_labels(metadata, tags, PJ_NAMESPACE_LABEL_PREFIX));
+    *out = json_pack(
+        "{ss so}", "key", pj_json_label(metadata, "name"), "tags",
+        keep_tags(metadata, tags, PJ_NAMESPACE_LABEL_PREFIX, PJ_NAMESPACE_ANNOTATION_PREFIX));
     return *out ? 0 : -ENOMEM;
 }
 
@@ -156,26 +144,46 @@ static int replace(struct pj_labels *labels, enum pj_label label, const char *te
     return text ? pj_format_new(&labels->of[label], "%s", text) : 0;
 }
 
-int pj_digest_label(const json_t *pod, const json_t *space, const struct pj_strings *tags,
-                    struct pj_labels *labels)
+static const json_t *container_of(const json_t *pod, const struct pj_labels *labels)
 {
-    const json_t *container =
-        labels->kind == PJ_KIND_KUBERNETES
-            ? json_object_get(json_object_get(pod, "containers"), labels->of[PJ_LABEL_NAME] ?: "")
-            : NULL;
+    if (labels->kind != PJ_KIND_KUBERNETES)
+        return NULL;
+    return json_object_get(json_object_get(pod, "containers"), labels->of[PJ_LABEL_NAME] ?: "");
+}
+
+unsigned pj_digest_millicpus(const json_t *pod, const struct pj_labels *container)
+{
+    return (unsigned)json_integer_value(
+        json_object_get(container ? container_of(pod, container) : pod, "millicpus"));
+}
+
+int pj_digest_label_pod(const json_t *pod, const struct pj_strings *tags, struct pj_labels *labels)
+{
     const char *controller = json_string_value(json_object_get(pod, "controller"));
 
     /* The runtime spells it in full, and the spec as it was typed. It must not change midway. */
-    const char *image = labels->of[PJ_LABEL_IMAGE] ? NULL : pj_json_label(container, "image");
+    const char *image =
+        labels->of[PJ_LABEL_IMAGE] ? NULL : pj_json_label(container_of(pod, labels), "image");
 
     free(PJ_TAKE(labels->tags));
     labels->tags_size = 0;
     labels->is_from_api = true;
-    labels->request_millicpus =
-        (unsigned)json_integer_value(json_object_get(container, "millicpus"));
 
-    return pj_tags_take(labels, tags, PJ_LABEL_PREFIX, json_object_get(pod, "labels"))
-        ?: pj_tags_take(labels, tags, PJ_NAMESPACE_LABEL_PREFIX, json_object_get(space, "labels"))
+    return pj_tags_take(labels, tags, "", json_object_get(pod, "tags"))
         ?: replace(labels, PJ_LABEL_CONTROLLER, *controller ? controller : NULL)
         ?: image ? replace(labels, PJ_LABEL_IMAGE, image) : 0;
+}
+
+int pj_digest_label_namespace(const json_t *space, const struct pj_strings *tags,
+                              struct pj_labels *labels)
+{
+    int err = 0;
+
+    for (size_t i = 0; err == 0 && i < tags->count; i++) {
+        const char *key = tags->items[i];
+
+        if (pj_key_is_namespaces(key))
+            err = pj_labels_tag(labels, key, pj_json_label(json_object_get(space, "tags"), key));
+    }
+    return err;
 }

@@ -9,7 +9,11 @@ extern const struct pj_api_resource pj_api_pods, pj_api_namespaces;
 /* The name of the pod's container with this runtime id, or NULL. */
 const char *pj_digest_container(const json_t *pod, const char *id);
 
-/* Replaces those `labels` that are the API server's to give. The container is found by the name
- * that they have. `space` may be NULL. Returns 0 or -ENOMEM. */
-int pj_digest_label(const json_t *pod, const json_t *space, const struct pj_strings *tags,
-                    struct pj_labels *labels);
+/* The request of the pod's container that has the name in these labels, or with NULL of the pod. */
+unsigned pj_digest_millicpus(const json_t *pod, const struct pj_labels *container);
+
+/* Each replaces those `labels` that are the API server's to give, and returns 0 or -ENOMEM. The
+ * first drops the namespace's too, so it comes first. */
+int pj_digest_label_pod(const json_t *pod, const struct pj_strings *tags, struct pj_labels *labels);
+int pj_digest_label_namespace(const json_t *space, const struct pj_strings *tags,
+                              struct pj_labels *labels);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define MAX_OBJECT_BYTES (4 << 20) /* etcd stores 1.5 MiB at most, in a denser form */
+#define MAX_STRING_BYTES 2000      /* as the server writes them: \u003c for < */
 
 void pj_splitter_clear(struct pj_splitter *splitter)
 {
@@ -41,7 +42,16 @@ static int take_byte(struct pj_splitter *splitter, char c)
     splitter->is_escaped = splitter->in_string && c == '\\' && !splitter->is_escaped;
     splitter->depth += is_syntax && c == '{';
 
-    if (splitter->depth > splitter->wanted_depth && splitter->length < MAX_OBJECT_BYTES) {
+    if (is_syntax && splitter->in_string)
+        splitter->string_start = splitter->length + 1;
+    if (splitter->in_string && splitter->length > splitter->string_start + MAX_STRING_BYTES) {
+        splitter->length = splitter->string_start;
+        splitter->is_cut = true;
+    }
+    splitter->is_cut &= splitter->in_string;
+
+    if (splitter->depth > splitter->wanted_depth && !splitter->is_cut &&
+        splitter->length < MAX_OBJECT_BYTES) {
         if (PJ_RESERVE(splitter->text, splitter->capacity, splitter->length + 2) < 0)
             return -ENOMEM;
         splitter->text[splitter->length++] = c;

@@ -16,9 +16,12 @@ struct pj_splitter {
     bool in_string, is_escaped;
     char *text;
     size_t length, capacity;
+    size_t string_start; /* in `text`, after the quote */
+    bool is_cut;         /* the string that is being read is too long to be kept */
 };
 
-/* An object that is too large or that Jansson refuses is skipped, so that one tenant's pod cannot
- * spoil a list. Returns 0, -ENOMEM, -EBADMSG, or the error of `found`. */
+/* A string that is longer than any that we read is made empty, so that padding hides no pod. An
+ * object that is still too large or that Jansson refuses is skipped, so that one tenant's pod
+ * cannot spoil a list. Returns 0, -ENOMEM, -EBADMSG, or the error of `found`. */
 int pj_splitter_feed(struct pj_splitter *splitter, const char *bytes, size_t length);
 void pj_splitter_clear(struct pj_splitter *splitter);

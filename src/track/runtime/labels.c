@@ -3,13 +3,11 @@
 #include "track/runtime/search.h"
 
 #include "base/text.h"
-#include "schema/keys.h"
 
 #include <fnmatch.h>
-#include <math.h>
 #include <string.h>
 
-#define MAX_SHARES 262144
+#define DOCKER_CONFIG "config.v2.json"
 #define CRIO_BUNDLE "/run/containers/storage/overlay-containers/%s/userdata"
 
 static const char *const containerd_states[] = {
@@ -32,33 +30,17 @@ static bool names_a_sandbox(const char *runtime)
            (strstr(runtime, "runsc") || strstr(runtime, "gvisor") || strstr(runtime, "kata"));
 }
 
-static void keep(const struct pj_search *search, enum pj_label label, const char *text)
-{
-    if (text)
-        pj_search_set(search, label, text);
-}
-
-/* A CPU is 1024 shares, rounded down. Two is the kernel's least, and stands for no request. */
-static void keep_request(const struct pj_search *search, const json_t *shares)
-{
-    double number = json_number_value(shares);
-
-    if (number > 2 && number <= MAX_SHARES && !search->labels->is_pause)
-        search->labels->request_millicpus = (unsigned)ceil(number * 1000 / 1024);
-}
-
 /* A later call overrides an earlier one's, so a pod's labels come after its container's. */
 static void keep_tags(const struct pj_search *search, const json_t *labels)
 {
     const struct pj_labels *found = search->labels;
     char controller[PJ_CONTROLLER_SIZE];
 
-    pj_hostfs_check(search->fs,
-                    pj_tags_take(search->labels, search->cache->tags, PJ_LABEL_PREFIX, labels));
+    pj_search_set_tags(search, labels);
     if (pj_labels_in_kubernetes(found) &&
         pj_controller_of(found->of[PJ_LABEL_NAMESPACE], found->of[PJ_LABEL_POD], NULL, labels,
                          controller))
-        keep(search, PJ_LABEL_CONTROLLER, controller);
+        pj_search_set(search, PJ_LABEL_CONTROLLER, controller);
 }
 
 /* The id of a container's sandbox, which has the pod's labels. It goes into a path. */
@@ -114,7 +96,7 @@ static bool by_compose_labels(const struct pj_search *search, const json_t *labe
     pj_search_set(search, PJ_LABEL_NAMESPACE, project);
     pj_search_found(search, PJ_KIND_COMPOSE, name);
     pj_format(name, sizeof name, "%s_%s", project, service);
-    keep(search, PJ_LABEL_CONTROLLER, name);
+    pj_search_set(search, PJ_LABEL_CONTROLLER, name);
     return true;
 }
 
@@ -134,7 +116,8 @@ static bool by_swarm_labels(const struct pj_search *search, const json_t *labels
     if (slot)
         *slot = node && strcmp(slot + 1, node) == 0 ? '\0' : '_';
     pj_search_found(search, PJ_KIND_CONTAINER, name);
-    keep(search, PJ_LABEL_CONTROLLER, pj_json_label(labels, "com.docker.swarm.service.name"));
+    pj_search_set(search, PJ_LABEL_CONTROLLER,
+                  pj_json_label(labels, "com.docker.swarm.service.name"));
     return true;
 }
 
@@ -149,7 +132,7 @@ static bool by_ecs_labels(const struct pj_search *search, const json_t *labels)
         return false;
     pj_format(name, sizeof name, "%s_%s", family, container);
     pj_search_found(search, PJ_KIND_CONTAINER, name);
-    keep(search, PJ_LABEL_CONTROLLER, family);
+    pj_search_set(search, PJ_LABEL_CONTROLLER, family);
     return true;
 }
 
@@ -162,14 +145,14 @@ static void name_container(const struct pj_search *search, const json_t *labels,
         pj_search_found(search, PJ_KIND_CONTAINER, own_name);
 }
 
-static json_t *read_docker_config(const struct pj_search *search, const char *root,
-                                  const char *below, const char *id)
+static json_t *read_docker_file(const struct pj_search *search, const char *root, const char *below,
+                                const char *id, const char *name)
 {
     char path[PATH_MAX];
 
     if (!id || pj_format(path, sizeof path, "%s/%s/containers/%s", root, below, id) < 0)
         return NULL;
-    return pj_hostfs_json(search->fs, path, "config.v2.json");
+    return pj_hostfs_json(search->fs, path, name);
 }
 
 static void search_docker_dir(const struct pj_search *search, const char *root, const char *below)
@@ -177,19 +160,24 @@ static void search_docker_dir(const struct pj_search *search, const char *root, 
     if (pj_search_is_done(search))
         return;
 
-    PJ_AUTO(json_decref) json_t *config = read_docker_config(search, root, below, search->key->id);
+    PJ_AUTO(json_decref)
+    json_t *config = read_docker_file(search, root, below, search->key->id, DOCKER_CONFIG);
+    PJ_AUTO(json_decref)
+    json_t *host =
+        config ? read_docker_file(search, root, below, search->key->id, "hostconfig.json") : NULL;
     const json_t *labels = json_object_get(json_object_get(config, "Config"), "Labels");
 
     /* These include the image's labels, so believe the kubelet's only in a pod's cgroup. */
     if (!search->key->pod_id[0] || !by_kubelet_labels(search, labels))
         name_container(search, labels, pj_json_label(config, "Name"));
-    keep(search, PJ_LABEL_IMAGE, pj_json_label(json_object_get(config, "Config"), "Image"));
-    keep_request(search, json_object_get(json_object_get(config, "HostConfig"), "CpuShares"));
+    pj_search_set(search, PJ_LABEL_IMAGE,
+                  pj_json_label(json_object_get(config, "Config"), "Image"));
+    pj_search_set_request(search, json_object_get(host, "CpuShares"));
     keep_tags(search, labels);
 
     PJ_AUTO(json_decref)
-    json_t *sandbox = read_docker_config(search, root, below,
-                                         sandbox_id(search, labels, "io.kubernetes.sandbox.id"));
+    json_t *sandbox = read_docker_file(
+        search, root, below, sandbox_id(search, labels, "io.kubernetes.sandbox.id"), DOCKER_CONFIG);
     keep_tags(search, json_object_get(json_object_get(sandbox, "Config"), "Labels"));
 }
 
@@ -251,12 +239,12 @@ static void search_bundle(const struct pj_search *search, const char *bundle, co
     const json_t *annotations = json_object_get(config, "annotations");
     const json_t *resources = json_object_get(json_object_get(config, "linux"), "resources");
 
-    if (!by_pod_labels(search, annotations)) {
+    bool is_in_pod = by_pod_labels(search, annotations);
+    if (!is_in_pod)
         name_container(search, annotations, pj_json_label(annotations, "nerdctl/name"));
+    pj_search_set_request(search, json_object_get(json_object_get(resources, "cpu"), "shares"));
+    if (!is_in_pod)
         return;
-    }
-
-    keep_request(search, json_object_get(json_object_get(resources, "cpu"), "shares"));
 
     PJ_AUTO_FREE char *shim = pj_hostfs_text(search->fs, bundle, "shim-binary-path");
     search->labels->is_sandboxed = shim && names_a_sandbox(strrchr(shim, '/'));
@@ -281,8 +269,8 @@ void pj_search_containerd(const struct pj_search *search)
             const json_t *annotations = json_object_get(config, "annotations");
 
             search_bundle(search, path, config, by_containerd_labels);
-            keep(search, PJ_LABEL_IMAGE,
-                 pj_json_label(annotations, "io.kubernetes.cri.image-name"));
+            pj_search_set(search, PJ_LABEL_IMAGE,
+                          pj_json_label(annotations, "io.kubernetes.cri.image-name"));
         }
     }
 }
@@ -313,7 +301,8 @@ void pj_search_crio(const struct pj_search *search)
     search_bundle(search, path, config, by_kubelet_labels);
     if (!pj_search_is_done(search))
         return;
-    keep(search, PJ_LABEL_IMAGE, pj_json_label(annotations, "io.kubernetes.cri-o.ImageName"));
+    pj_search_set(search, PJ_LABEL_IMAGE,
+                  pj_json_label(annotations, "io.kubernetes.cri-o.ImageName"));
     keep_crio_tags(search, annotations);
 
     const char *id = sandbox_id(search, annotations, "io.kubernetes.cri-o.SandboxID");

@@ -172,7 +172,7 @@ static bool has_own_host_name(const struct pj_search *search, const json_t *conf
     return name && has_uts && !is_nodes_name(search, name);
 }
 
-/* Pods' names are only in Podman's database. But a pod's infra container has the pod's name for
+/* Podman 4's database cannot be read. But a pod's infra container has the pod's name for
  * its host name, unless the user gave another, or the pod took the node's. */
 static void name_pod(const struct store *store, const char *infra)
 {
@@ -335,6 +335,8 @@ void pj_search_podman(const struct pj_search *search)
 
             if (pj_format(dir, sizeof dir, "%s/%s-containers", stores.items[s], drivers[i]) == 0)
                 search_dir(search, dir);
+            if (pj_search_is_done(search))
+                pj_search_podman_database(search, stores.items[s]);
         }
     }
 }

@@ -25,13 +25,20 @@ static inline bool pj_search_is_done(const struct pj_search *search)
     return search->labels->of[PJ_LABEL_NAME] != NULL;
 }
 
+/* Each does nothing with a NULL. Later tags override earlier ones. */
 void pj_search_set(const struct pj_search *search, enum pj_label label, const char *text);
+void pj_search_set_request(const struct pj_search *search, const json_t *shares);
+void pj_search_set_tags(const struct pj_search *search, const json_t *labels);
+
 void pj_search_found(const struct pj_search *search, enum pj_kind kind, const char *name);
 void pj_search_found_pod(const struct pj_search *search, const char *space, const char *pod);
 
 /* With no `container`, it is the pod's pause container. */
 void pj_search_found_kubernetes(const struct pj_search *search, const char *space, const char *pod,
                                 const char *container);
+
+/* Adds what the database in one of Podman's stores says of the container. */
+void pj_search_podman_database(const struct pj_search *search, const char *store);
 
 /* The runtimes. A new one is a function here, and a row in registry.c. */
 void pj_search_docker(const struct pj_search *search);

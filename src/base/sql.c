@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-#include "ledger/sql.h"
+#include "base/sql.h"
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "pj_config.h"
 
 #ifdef HAVE_SQLITE
@@ -12,6 +13,7 @@
 
 #define BUSY_TIMEOUT_MS 2000
 #define MAX_VALUE_BYTES (8 << 20)
+#define STEPS_BETWEEN_CHECKS 100
 #define URI_SIZE (3 * PATH_MAX + 64)
 
 struct pj_rows {
@@ -22,6 +24,7 @@ struct pj_rows {
 
 struct pj_sql {
     sqlite3 *db;
+    uint64_t deadline_ns;
     int err;
     struct pj_error error;
     struct pj_rows prepared[48];
@@ -93,6 +96,42 @@ struct pj_sql *pj_sql_open(const char *path, enum pj_sql_mode mode)
     /* In this mode SQLite indexes the log in memory, and needs no "-shm" file. */
     if (mode == PJ_SQL_READ_UNLOCKED)
         pj_sql_script(sql, "PRAGMA locking_mode = EXCLUSIVE");
+    return sql;
+}
+
+#if SQLITE_VERSION_NUMBER >= 3036000
+static int is_overdue(void *sql)
+{
+    return pj_now_ns() > ((struct pj_sql *)sql)->deadline_ns;
+}
+
+static void load_copy(struct pj_sql *sql, void *bytes, sqlite3_int64 size)
+{
+    sqlite3_db_config(sql->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(sql->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(sql->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_limit(sql->db, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
+    sqlite3_progress_handler(sql->db, STEPS_BETWEEN_CHECKS, is_overdue, sql);
+    succeeds(sql,
+             sqlite3_deserialize(sql->db, "main", bytes, size, size, SQLITE_DESERIALIZE_READONLY));
+    pj_sql_script(sql, "PRAGMA cell_size_check = ON; PRAGMA automatic_index = OFF");
+}
+#else
+static void load_copy(struct pj_sql *sql, void *bytes, sqlite3_int64 size)
+{
+    sql->err = PJ_FAIL(&sql->error, -ENOSYS, "this needs SQLite 3.36");
+}
+#endif
+
+struct pj_sql *pj_sql_open_copy(void *bytes, size_t size, uint64_t patience_ns)
+{
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
+    struct pj_sql *sql = calloc(1, sizeof *sql);
+
+    if (sql && succeeds(sql, sqlite3_open_v2(":memory:", &sql->db, flags, NULL))) {
+        sql->deadline_ns = pj_now_ns() + patience_ns;
+        load_copy(sql, bytes, (sqlite3_int64)size);
+    }
     return sql;
 }
 
@@ -197,6 +236,7 @@ int pj_sql_check_build(struct pj_error *error)
 
 /* clang-format off */
 struct pj_sql *pj_sql_open(const char *path, enum pj_sql_mode mode) { return NULL; }
+struct pj_sql *pj_sql_open_copy(void *bytes, size_t size, uint64_t patience_ns) { return NULL; }
 void pj_sql_close(struct pj_sql *sql) {}
 void pj_sql_script(struct pj_sql *sql, const char *script) {}
 struct pj_rows *pj_sql_query(struct pj_sql *sql, const char *text, const struct pj_sql_value *values) { return NULL; }

@@ -30,6 +30,10 @@ enum pj_sql_mode {
 /* The file must exist. Returns NULL without memory; any other failure is the first error. Closing
  * leaves the file and its write-ahead log as they are. */
 struct pj_sql *pj_sql_open(const char *path, enum pj_sql_mode mode);
+
+/* For the bytes of anybody's database, which must outlive it. It has no views, and queries fail
+ * once `patience_ns` have passed. Before SQLite 3.36, all queries fail. */
+struct pj_sql *pj_sql_open_copy(void *bytes, size_t size, uint64_t patience_ns);
 void pj_sql_close(struct pj_sql *sql);
 PJ_DEFINE_CLEANUP(struct pj_sql *, pj_sql_close)
 

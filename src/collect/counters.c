@@ -28,7 +28,7 @@ struct pj_plan_options pj_counters_plan_options(struct pj_machine *machine,
         .cpus = &machine->topology->online,
         .definitions = {options->definitions.items, options->definitions.count},
         .user_only = options->user_only,
-        .exclude_guest = options->exclude_guest,
+        .exclude_guest = machine->setup.exclude_guest,
         .files = &machine->files,
         .log = machine->log,
     };

@@ -42,6 +42,22 @@ static int read_cpu_model(const char *dir, char *model, size_t size)
     return pj_is_shortage(err) ? err : 0;
 }
 
+/* With KVM's mediated PMU, an event that counts guest mode would keep such a guest from starting.
+ */
+static bool has_mediated_pmu(const char *sysfs)
+{
+    static const char *const parameters[] = {"module/kvm_intel/parameters/enable_mediated_pmu",
+                                             "module/kvm_amd/parameters/enable_mediated_pmu"};
+
+    for (size_t i = 0; i < PJ_LENGTH(parameters); i++) {
+        char value[8];
+
+        if (pj_file_read(sysfs, parameters[i], value, sizeof value) == 0 && strpbrk(value, "Y1"))
+            return true;
+    }
+    return false;
+}
+
 int pj_machine_open(struct pj_machine *machine, const struct pj_options *options,
                     const struct pj_log *log, struct pj_error *error)
 {
@@ -69,7 +85,7 @@ int pj_machine_open(struct pj_machine *machine, const struct pj_options *options
     setup->n_cpu_rows = options->report_by_cpu ? setup->n_cpus : 0;
     setup->n_core_types = 1;
     setup->user_only = options->user_only;
-    setup->exclude_guest = options->exclude_guest;
+    setup->exclude_guest = options->exclude_guest || has_mediated_pmu(sysfs);
     err = read_cpu_model(machine->topology->dir, setup->cpu_model, sizeof setup->cpu_model);
     return err < 0 ? pj_machine_fail(err, error) : 0;
 }

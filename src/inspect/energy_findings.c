@@ -10,7 +10,7 @@ static const char *sharing(const struct pj_monitor *monitor)
     bool has_cycles = monitor->machine.setup.cycles != PJ_TIME_SLOT;
 
     if (options->attribution == PJ_BY_MODEL && options->energy_source != PJ_SOURCE_ESTIMATE)
-        return has_cycles && !options->exclude_guest
+        return has_cycles && !monitor->machine.setup.exclude_guest
                    ? "by the power model, and by cycles until that is calibrated"
                    : "by the power model, and by CPU time until that is calibrated";
     if (options->attribution == PJ_BY_CYCLES)

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "inspect/finding.h"
 
-#include "base/file.h"
 #include "host/kernel.h"
 #include "host/privilege.h"
-
-#include <string.h>
 
 static void tell_close_risk(const struct pj_monitor *monitor, const struct pj_reporter *reporter)
 {
@@ -24,20 +21,6 @@ static void tell_close_risk(const struct pj_monitor *monitor, const struct pj_re
                pj_kernel_close_fix(kernel) ?: "6.16");
 }
 
-static bool has_mediated_pmu(const char *sysfs)
-{
-    static const char *const parameters[] = {"module/kvm_intel/parameters/enable_mediated_pmu",
-                                             "module/kvm_amd/parameters/enable_mediated_pmu"};
-
-    for (size_t i = 0; i < PJ_LENGTH(parameters); i++) {
-        char value[8];
-
-        if (pj_file_read(sysfs, parameters[i], value, sizeof value) == 0 && strpbrk(value, "Y1"))
-            return true;
-    }
-    return false;
-}
-
 static bool asks_for_host_only(const struct pj_event *event)
 {
     struct pj_spelling spelling;
@@ -46,30 +29,23 @@ static bool asks_for_host_only(const struct pj_event *event)
     return pj_spelling_parse(event->label, &spelling, &ignored) == 0 && spelling.exclude.guest;
 }
 
-/* With KVM's mediated PMU, events that count guest mode and guests that own the PMU exclude each
- * other. Whichever comes second is refused. */
 static void tell_guests(const struct pj_monitor *monitor, const struct pj_reporter *reporter)
 {
+    const struct pj_machine *machine = &monitor->machine;
     const struct pj_plan *plan = monitor->counters.plan;
-    bool is_mediated = has_mediated_pmu(monitor->machine.sysfs);
-    bool counts_guests = false, was_refused = false;
+    bool was_refused = false;
 
-    if (!plan || monitor->machine.options->exclude_guest)
-        return;
-    for (const struct pj_event *event = plan->events; event < plan->events + plan->n_events;
-         event++) {
-        counts_guests |= event->hardware && !event->host_only;
-        was_refused |= event->host_only && !asks_for_host_only(event);
-    }
+    for (size_t i = 0; plan && i < plan->n_events; i++)
+        was_refused |= plan->events[i].host_only && !asks_for_host_only(&plan->events[i]);
 
-    if (was_refused)
-        pj_say(reporter, "events", is_mediated ? PJ_PROBLEM : PJ_ADVICE,
+    if (machine->setup.exclude_guest && !machine->options->exclude_guest)
+        pj_say(reporter, "events", PJ_NEWS,
+               "KVM lets guests own the PMU here (enable_mediated_pmu), so hardware events leave "
+               "out guest mode");
+    else if (was_refused && !machine->setup.exclude_guest)
+        pj_say(reporter, "events", PJ_ADVICE,
                "guests own the PMU, or it cannot count their work, so hardware events leave out "
                "guest mode. Set ExcludeGuest true, or virtual machines will be billed too little");
-    else if (counts_guests && is_mediated)
-        pj_say(reporter, "events", PJ_PROBLEM,
-               "KVM lets guests own the PMU here (enable_mediated_pmu), and such a guest cannot "
-               "start while guest mode is being counted. Set ExcludeGuest true");
 }
 
 void pj_tell_hazards(const struct pj_monitor *monitor, const struct pj_reporter *reporter)

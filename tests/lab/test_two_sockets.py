@@ -178,20 +178,17 @@ def test_the_engines_agree_and_bpf_misses_no_switch(guest):
     assert found["cgroup/a/count-cycles"] == near(expected["cgroup/a/count-cycles"], 0.02)
 
 
-def test_where_guests_may_own_the_pmu_exclude_guest_is_the_remedy(guest):
+def test_where_guests_may_own_the_pmu_guest_mode_is_left_out(guest):
     parameters = "/sys/module/kvm_intel/parameters"
     script = f"mount -t tmpfs none /sys/module; mkdir -p {parameters}; echo Y > {parameters}/enable_mediated_pmu"
     prefix = ["unshare", "-m", "sh", "-c", f'{script}; exec "$@"', "sh"]
-    told = guest.collectd(prefix=prefix)
-    assert "Set ExcludeGuest true" in told.complaints()[0]
-    told.stop()
-
     set_up(guest, guests_own_it=1)
-    mended = guest.collectd(prefix=prefix, ExcludeGuest=True)
-    late = guest.collectd(prefix=prefix, Events="branches")
-    for daemon, event in ((mended, "cycles"), (late, "branches")):
+    found, told = guest.collectd(prefix=prefix), guest.collectd(ExcludeGuest=True, Events="instructions")
+    late = guest.collectd(Events="branches")
+    for daemon, event in ((found, "cycles"), (told, "instructions"), (late, "branches")):
         assert f"cgroup/a/count-{event}" in daemon.last
-    assert not mended.complaints() and "guests own the PMU" in late.complaints()[0]
+    assert found.messages("enable_mediated_pmu") and not found.complaints() and not told.complaints()
+    assert late.messages("Set ExcludeGuest true")
 
 
 def test_perfs_aliases_for_cache_events(guest):

@@ -73,6 +73,7 @@ libcore_la_SOURCES = \
 	src/collect/cgroups.c src/collect/cgroups.h \
 	src/collect/collector.h \
 	src/collect/counters.c src/collect/counters.h \
+	src/collect/counting.c src/collect/counting.h \
 	src/collect/cpu/backend.h \
 	src/collect/cpu/cpustat.c \
 	src/collect/cpu/engine.c src/collect/cpu/engine.h \

@@ -1,93 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/cgroups.h"
 
-#include "base/clock.h"
-#include "collect/counters.h"
+#include "collect/counting.h"
 #include "collect/remainder.h"
-
-#include <string.h>
-#include <sys/param.h>
-
-#define SLACK_NS (10 * PJ_MILLISECOND) /* for each CPU: a tick, by which cpu.stat may lag */
-
-/* The collector's part of a tracked cgroup. */
-struct counting {
-    struct pj_counted *counted; /* NULL once it has ended, or if it is not selected */
-    struct pj_memory_cache memory;
-    struct pj_usage last_usage;
-    struct pj_remainder remainder;
-    uint64_t unplaced_ns; /* in this sweep, on CPUs that are not known */
-    bool has_events;      /* some of its work in this sweep has been counted */
-    size_t n_counts;
-    struct pj_count counts[]; /* of this sweep, laid out as in a snapshot */
-};
-
-/* Makes room for the counts of every socket that is known. Returns NULL without memory. */
-static struct counting *reserve(const struct pj_machine *machine, struct pj_tracked_cgroup *cgroup)
-{
-    size_t n_counts = pj_setup_socket_offset(&machine->setup, machine->topology->n_sockets);
-    struct counting *old = cgroup->counting;
-
-    if (old && old->n_counts == n_counts)
-        return old;
-
-    struct counting *counting = calloc(1, sizeof *counting + n_counts * sizeof(struct pj_count));
-    if (!counting)
-        return NULL;
-
-    if (old)
-        memcpy(counting, old, sizeof *old + old->n_counts * sizeof(struct pj_count));
-    free(old);
-    counting->n_counts = n_counts;
-    return cgroup->counting = counting;
-}
-
-/* Time that one cgroup gets is not left for those around it. */
-static void subtract_from_outer(const struct pj_tracked_cgroup *cgroup, uint64_t time_ns)
-{
-    for (const struct pj_tracked_cgroup *outer = cgroup->outer; outer; outer = outer->outer) {
-        struct counting *counting = outer->counting;
-
-        if (counting)
-            counting->remainder.pending_ns -= (int64_t)time_ns;
-    }
-}
 
 static void credit(void *context, void *owner, int cpu, const struct pj_group_spec *spec,
                    const struct pj_delta *delta)
 {
-    const struct pj_machine *machine = ((struct pj_cgroups *)context)->machine;
-    size_t n_slots = pj_setup_shape(&machine->setup).n_slots;
-    struct pj_tracked_cgroup *cgroup = owner;
-
-    struct counting *counting = reserve(machine, cgroup);
-    if (!counting)
-        return;
-
-    if (cpu == PJ_UNKNOWN_CPU) {
-        counting->unplaced_ns += delta->enabled_ns;
-    } else {
-        size_t socket =
-            pj_setup_socket_offset(&machine->setup, machine->topology->cpus[cpu].socket);
-
-        pj_counters_credit(&counting->counts[socket + spec->layout * n_slots], spec, delta);
-        if (machine->setup.n_cpu_rows > 0)
-            pj_counters_credit(&counting->counts[(size_t)cpu * n_slots], spec, delta);
-        counting->has_events = true;
-    }
-    cgroup->ran = cgroup->ever_ran = true;
-
-    if (spec->keeps_time) {
-        counting->remainder.pending_ns -= cgroup->is_new ? (int64_t)delta->enabled_ns : 0;
-        subtract_from_outer(cgroup, delta->enabled_ns);
-    }
-}
-
-static bool is_counted(const struct pj_tracked_cgroup *cgroup)
-{
-    const struct counting *counting = cgroup->counting;
-
-    return counting && counting->counted && pj_counted_is_active(counting->counted);
+    pj_counting_credit(((struct pj_cgroups *)context)->machine, owner, cpu, spec, delta);
 }
 
 static void *adopt(void *context, const char *below)
@@ -95,7 +15,8 @@ static void *adopt(void *context, const char *below)
     struct pj_tracked_cgroup *cgroup =
         pj_tracker_adopt(&((struct pj_cgroups *)context)->tracker, below);
 
-    return cgroup && (cgroup->ended ? !cgroup->excluded : is_counted(cgroup)) ? cgroup : NULL;
+    return cgroup && (cgroup->ended ? !cgroup->excluded : pj_counting_is_active(cgroup)) ? cgroup
+                                                                                         : NULL;
 }
 
 static int start_counting(void *context, struct pj_tracked_cgroup *cgroup)
@@ -104,13 +25,13 @@ static int start_counting(void *context, struct pj_tracked_cgroup *cgroup)
                                  cgroup};
     struct pj_cgroups *cgroups = context;
 
-    struct counting *counting = reserve(cgroups->machine, cgroup);
+    struct pj_counting *counting = pj_counting_reserve(cgroups->machine, cgroup);
     if (!counting)
         return -ENOMEM;
 
     counting->remainder = (struct pj_remainder){.has_baseline = cgroup->is_new};
     if (cgroup->is_outer) {
-        pj_remainder_read(&counting->remainder, &cgroups->time_root, cgroup);
+        pj_remainder_read(cgroups, cgroup);
         return 0;
     }
 
@@ -126,10 +47,11 @@ static int start_counting(void *context, struct pj_tracked_cgroup *cgroup)
 static void stop_counting(void *context, struct pj_tracked_cgroup *cgroup)
 {
     struct pj_cgroups *cgroups = context;
-    struct counting *counting = cgroup->counting;
 
-    if (counting && cgroup->is_outer)
-        pj_remainder_read(&counting->remainder, &cgroups->time_root, cgroup);
+    if (cgroup->is_outer)
+        pj_remainder_read(cgroups, cgroup);
+
+    struct pj_counting *counting = cgroup->counting;
     if (counting && counting->counted)
         pj_engine_remove(cgroups->engine, PJ_TAKE(counting->counted));
 }
@@ -155,7 +77,7 @@ static uint64_t due_ns(const void *self)
 static void take_out_idle_time(struct pj_cgroups *cgroups, struct pj_tracked_cgroup *top)
 {
     size_t n_slots = pj_setup_shape(&cgroups->machine->setup).n_slots;
-    struct counting *counting = top->counting;
+    struct pj_counting *counting = top->counting;
 
     for (size_t i = 0; i < counting->n_counts; i += n_slots)
         counting->counts[i + PJ_TIME_SLOT] = (struct pj_count){0};
@@ -169,72 +91,13 @@ static void take_out_idle_time(struct pj_cgroups *cgroups, struct pj_tracked_cgr
     }
 }
 
-/* Whether its time comes from its own file. For one that is not selected, that is only so that the
- * cgroup around it does not get it. */
-static bool has_remainder(const struct pj_tracked_cgroup *cgroup)
-{
-    return cgroup->is_outer || (cgroup->excluded && cgroup->outer);
-}
-
-/* BPF counts a cgroup from its first instruction, and the other engines only once they see it. */
-static bool has_missed_its_start(const struct pj_cgroups *cgroups,
-                                 const struct pj_tracked_cgroup *cgroup)
-{
-    return cgroup->is_new && is_counted(cgroup) &&
-           pj_engine_status(cgroups->engine).kind != PJ_ENGINE_BPF;
-}
-
-static void read_remainders(struct pj_cgroups *cgroups)
-{
-    struct pj_tracked_cgroup *cgroup;
-
-    TAILQ_FOREACH(cgroup, &cgroups->tracker.cgroups, link) {
-        if (cgroup->ended || !(has_remainder(cgroup) || has_missed_its_start(cgroups, cgroup)))
-            continue;
-
-        struct counting *counting = reserve(cgroups->machine, cgroup);
-        if (counting)
-            pj_remainder_read(&counting->remainder, &cgroups->time_root, cgroup);
-    }
-}
-
-/* Backwards, so that what is inside a cgroup is settled before it. */
-static void credit_remainders(struct pj_cgroups *cgroups)
-{
-    uint64_t slack_ns = SLACK_NS * pj_cpuset_count(pj_engine_cpus(cgroups->engine));
-    struct pj_tracked_cgroup *cgroup;
-
-    TAILQ_FOREACH_REVERSE(cgroup, &cgroups->tracker.cgroups, pj_tracked_list, link)
-    {
-        struct counting *counting = cgroup->counting;
-        uint64_t time_ns = 0;
-
-        if (counting && has_remainder(cgroup))
-            time_ns = pj_remainder_take(&counting->remainder, slack_ns,
-                                        cgroup->ever_ran || cgroup->ended);
-        else if (counting && has_missed_its_start(cgroups, cgroup))
-            time_ns = pj_remainder_take(&counting->remainder, 0, true);
-
-        cgroup->is_new = false;
-        if (time_ns > 0 && cgroup->excluded)
-            subtract_from_outer(cgroup, time_ns);
-        else if (time_ns > 0)
-            credit(cgroups, cgroup, PJ_UNKNOWN_CPU, &(struct pj_group_spec){.keeps_time = true},
-                   &(struct pj_delta){.enabled_ns = time_ns});
-    }
-}
-
-/* The files are read first, so that no work is in them that the engine has yet to credit. They know
- * nothing of the CPUs option. */
 static void read_cgroups(void *self)
 {
     struct pj_cgroups *cgroups = self;
 
-    if (!cgroups->on_some_cpus)
-        read_remainders(cgroups);
+    pj_remainders_read(cgroups);
     pj_engine_read(cgroups->engine);
-    if (!cgroups->on_some_cpus)
-        credit_remainders(cgroups);
+    pj_remainders_credit(cgroups);
 
     struct pj_tracked_cgroup *first = TAILQ_FIRST(&cgroups->tracker.cgroups);
     if (first && first->inode == PJ_TOP_ID && first->ran)
@@ -245,36 +108,22 @@ static void add_usage(struct pj_cgroups *cgroups, const struct pj_tracked_cgroup
                       struct pj_sample *sample)
 {
     bool has_series = !sample->is_pending && !sample->labels->is_pause;
-    struct counting *counting = cgroup->counting;
+    struct pj_counting *counting = cgroup->counting;
 
     if (cgroup->ended || cgroup->is_outer || !(has_series || cgroups->usage_roots.has_counters))
         return;
 
-    counting->memory.may_have_run |= cgroup->ran || cgroups->on_some_cpus || !is_counted(cgroup);
+    counting->memory.may_have_run |=
+        cgroup->ran || cgroups->on_some_cpus || !pj_counting_is_active(cgroup);
     pj_usage_read(&cgroups->usage_roots, cgroup->below, &counting->memory, &sample->usage);
     if (cgroups->usage_roots.has_counters)
         pj_usage_subtract(&sample->usage, &counting->last_usage);
 }
 
-/* Its events are unknown, unless this is only the first moments of work that was then counted. */
-static void add_unplaced(const struct counting *counting, const struct pj_snapshot *snapshot,
-                         struct pj_count *counts)
-{
-    uint64_t time_ns = counting->unplaced_ns;
-    struct pj_count row[PJ_MAX_SLOTS] = {0};
-
-    pj_count_add(&row[PJ_TIME_SLOT], pj_seconds(time_ns), time_ns, time_ns);
-    for (size_t event = 0; !counting->has_events && event < snapshot->setup->events.count; event++)
-        pj_count_add(&row[PJ_SLOT_OF(event)], 0, time_ns, 0);
-    pj_snapshot_spread(snapshot, row, counts);
-}
-
 static void add_sample(struct pj_cgroups *cgroups, struct pj_tracked_cgroup *cgroup,
                        struct pj_snapshot *snapshot)
 {
-    size_t n_counts = pj_snapshot_counts_each(snapshot);
-    const struct counting *counting = cgroup->counting;
-    bool is_active = is_counted(cgroup);
+    bool is_active = pj_counting_is_active(cgroup);
 
     struct pj_sample *sample =
         pj_samples_add(&snapshot->cgroups, cgroup->serial, pj_tracked_labels(cgroup, is_active));
@@ -289,14 +138,7 @@ static void add_sample(struct pj_cgroups *cgroups, struct pj_tracked_cgroup *cgr
                             (cgroup->inode == PJ_TOP_ID && !pj_load_known(cgroups->machine->load));
     if (cgroups->usage_roots.has_any)
         add_usage(cgroups, cgroup, sample);
-
-    struct pj_count *counts =
-        cgroup->ran ? pj_snapshot_add_counts(snapshot, sample, n_counts) : NULL;
-    if (!counts)
-        return;
-    memcpy(counts, counting->counts, MIN(n_counts, counting->n_counts) * sizeof *counts);
-    if (counting->unplaced_ns > 0)
-        add_unplaced(counting, snapshot, counts);
+    pj_counting_fill(cgroup, snapshot, sample);
 }
 
 /* The first snapshot only starts the clock, so what was counted before it is thrown away. */
@@ -309,17 +151,10 @@ static void fill(void *self, struct pj_snapshot *snapshot)
     if (!is_baseline)
         pj_tracker_take_names(&cgroups->tracker, cgroups->is_last);
     TAILQ_FOREACH(cgroup, &cgroups->tracker.cgroups, link) {
-        struct counting *counting = cgroup->counting;
-
         /* An excluded cgroup stays while its name is looked up, since that name may select it. */
         if (!is_baseline && (!cgroup->excluded || cgroup->request))
             add_sample(cgroups, cgroup, snapshot);
-        if (cgroup->ran) {
-            memset(counting->counts, 0, counting->n_counts * sizeof *counting->counts);
-            counting->unplaced_ns = 0;
-            counting->has_events = false;
-        }
-        cgroup->ran = false;
+        pj_counting_empty(cgroup);
     }
     pj_tracker_end_sweep(&cgroups->tracker);
     admit(cgroups, true);

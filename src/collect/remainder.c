@@ -1,24 +1,41 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/remainder.h"
 
-#include "collect/usage.h"
+#include "base/clock.h"
+#include "collect/counting.h"
 
+#include <string.h>
 #include <sys/param.h>
 
-void pj_remainder_read(struct pj_remainder *remainder, const struct pj_root *time_root,
-                       const struct pj_tracked_cgroup *cgroup)
+#define SLACK_NS (10 * PJ_MILLISECOND) /* for each CPU: a tick, by which cpu.stat may lag */
+
+/* The files know nothing of the CPUs option. In another v1 hierarchy, they may be of other work. */
+static bool are_files_comparable(const struct pj_cgroups *cgroups)
 {
+    return !cgroups->on_some_cpus &&
+           strcmp(cgroups->time_root.path, cgroups->tracker.root.path) == 0;
+}
+
+/* The first reading only sets the baseline. */
+void pj_remainder_read(struct pj_cgroups *cgroups, struct pj_tracked_cgroup *cgroup)
+{
+    struct pj_counting *counting = pj_counting_reserve(cgroups->machine, cgroup);
     uint64_t usage_ns;
 
-    if (pj_usage_read_cpu(time_root, cgroup->below, &usage_ns) < 0)
+    if (!counting || !are_files_comparable(cgroups) ||
+        pj_usage_read_cpu(&cgroups->time_root, cgroup->below, &usage_ns) < 0)
         return;
+
+    struct pj_remainder *remainder = &counting->remainder;
     if (remainder->has_baseline && usage_ns > remainder->usage_ns)
         remainder->pending_ns += (int64_t)(usage_ns - remainder->usage_ns);
     remainder->usage_ns = usage_ns;
     remainder->has_baseline = true;
 }
 
-uint64_t pj_remainder_take(struct pj_remainder *remainder, uint64_t slack_ns, bool has_run)
+/* The time that is now to be credited. The file and the engine are not read at one moment, so up
+ * to `slack_ns` that was credited too much is carried on, and an idle cgroup needs that much. */
+static uint64_t take(struct pj_remainder *remainder, uint64_t slack_ns, bool has_run)
 {
     int64_t pending_ns = remainder->pending_ns;
 
@@ -28,4 +45,54 @@ uint64_t pj_remainder_take(struct pj_remainder *remainder, uint64_t slack_ns, bo
     }
     remainder->pending_ns = 0;
     return (uint64_t)pending_ns;
+}
+
+/* Whether its time comes from its own file. For one that is not selected, that is only so that the
+ * cgroup around it does not get it. */
+static bool has_remainder(const struct pj_tracked_cgroup *cgroup)
+{
+    return cgroup->is_outer || (cgroup->excluded && cgroup->outer);
+}
+
+/* BPF counts a cgroup from its first instruction, and the other engines only once they see it. */
+static bool has_missed_its_start(const struct pj_cgroups *cgroups,
+                                 const struct pj_tracked_cgroup *cgroup)
+{
+    return cgroup->is_new && pj_counting_is_active(cgroup) &&
+           pj_engine_status(cgroups->engine).kind != PJ_ENGINE_BPF;
+}
+
+void pj_remainders_read(struct pj_cgroups *cgroups)
+{
+    struct pj_tracked_cgroup *cgroup;
+
+    TAILQ_FOREACH(cgroup, &cgroups->tracker.cgroups, link) {
+        if (!cgroup->ended && (has_remainder(cgroup) || has_missed_its_start(cgroups, cgroup)))
+            pj_remainder_read(cgroups, cgroup);
+    }
+}
+
+/* Backwards, so that what is inside a cgroup is settled before it. */
+void pj_remainders_credit(struct pj_cgroups *cgroups)
+{
+    uint64_t slack_ns = SLACK_NS * pj_cpuset_count(pj_engine_cpus(cgroups->engine));
+    struct pj_tracked_cgroup *cgroup;
+
+    TAILQ_FOREACH_REVERSE(cgroup, &cgroups->tracker.cgroups, pj_tracked_list, link) {
+        struct pj_counting *counting = cgroup->counting;
+        uint64_t time_ns = 0;
+
+        if (counting && has_remainder(cgroup))
+            time_ns = take(&counting->remainder, slack_ns, cgroup->ever_ran || cgroup->ended);
+        else if (counting && has_missed_its_start(cgroups, cgroup))
+            time_ns = take(&counting->remainder, 0, true);
+
+        cgroup->is_new = false;
+        if (time_ns > 0 && cgroup->excluded)
+            pj_counting_subtract_from_outer(cgroup, time_ns);
+        else if (time_ns > 0)
+            pj_counting_credit(cgroups->machine, cgroup, PJ_UNKNOWN_CPU,
+                               &(struct pj_group_spec){.keeps_time = true},
+                               &(struct pj_delta){.enabled_ns = time_ns});
+    }
 }

@@ -3,20 +3,12 @@
  * an outer cgroup outside the workloads in it, and the first moments of a new cgroup. */
 #pragma once
 
-#include "track/mount.h"
-#include "track/tracked.h"
+#include "collect/cgroups.h"
 
-/* What one cgroup's file has shown, less what has been credited at or below it. */
-struct pj_remainder {
-    bool has_baseline;
-    uint64_t usage_ns;
-    int64_t pending_ns;
-};
+/* For an outer cgroup, when its counting starts and stops. */
+void pj_remainder_read(struct pj_cgroups *cgroups, struct pj_tracked_cgroup *cgroup);
 
-/* Adds what the cgroup has used since the last call. The first call only sets the baseline. */
-void pj_remainder_read(struct pj_remainder *remainder, const struct pj_root *time_root,
-                       const struct pj_tracked_cgroup *cgroup);
-
-/* The time that is now to be credited. The file and the engine are not read at one moment, so up
- * to `slack_ns` that was credited too much is carried on, and an idle cgroup needs that much. */
-uint64_t pj_remainder_take(struct pj_remainder *remainder, uint64_t slack_ns, bool has_run);
+/* Before the engine is read, so that no work is in the files that it has yet to credit; and after.
+ */
+void pj_remainders_read(struct pj_cgroups *cgroups);
+void pj_remainders_credit(struct pj_cgroups *cgroups);

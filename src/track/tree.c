@@ -28,7 +28,7 @@ struct pj_tree {
     size_t n_unseen;
     uint64_t scanned_ns;
     bool changed;
-    bool is_scanning;   /* so a cgroup that is found may be old */
+    bool is_at_birth;   /* an event says that the path which is being looked at is new */
     bool has_undecided; /* some node's cgroup.procs must be read in each sweep */
     struct pj_fault no_root, over_quota, unreadable;
 };
@@ -99,7 +99,7 @@ static struct pj_node *add_node(struct pj_tree *tree, struct pj_node *parent, co
     node->depth = parent ? parent->depth + 1 : 0;
     node->tenant = tenant;
     node->role = workload.role;
-    node->is_new = !tree->is_scanning;
+    node->is_new = tree->is_at_birth;
     node->watch = -1;
     TAILQ_INIT(&node->children);
     if (parent)
@@ -249,9 +249,7 @@ static void sync_root(struct pj_tree *tree)
     const char *root = tree->options.root;
 
     pj_watcher_anchor(&tree->watcher, root);
-    tree->is_scanning = true;
     sync_path(tree, NULL, root);
-    tree->is_scanning = false;
     if (tree->root)
         pj_fault_clear(&tree->no_root, tree->options.log, "%s has appeared", root);
     else if (!tree->options.root_may_end)
@@ -292,7 +290,9 @@ static void apply_change(void *context, struct pj_node *node, const struct inoti
         if (!node->tenant && !node->is_delegated)
             sync_child(tree, node, event->name);
     } else {
+        tree->is_at_birth = event->mask & IN_CREATE;
         sync_child(tree, node, event->name);
+        tree->is_at_birth = false;
         look_at_processes(tree, node);
     }
 }

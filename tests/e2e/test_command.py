@@ -109,7 +109,7 @@ def test_check_names_selinux_and_seccomp_with_their_remedies(cgroups, sysfs):
     sysfs.set("fs/selinux/enforce", 1)
     assert re.search("SELinux.*spc_t", findings("--cgroup-root", cgroups.root, "--sysfs-root", sysfs.root))
     forbid = [WORKLOAD.with_name("forbid")]
-    assert re.search("error: .*seccomp.*Unconfined", findings("--cgroup-root", cgroups.root, prefix=forbid))
+    assert re.search("warning: .*CpuStat.*seccomp.*Unconfined", findings("--cgroup-root", cgroups.root, prefix=forbid))
 
 
 def test_the_commands_only_read_the_state_file(cgroups, sysfs, tmp_path):

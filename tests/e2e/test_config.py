@@ -55,7 +55,9 @@ def test_a_wrong_option_is_a_config_error_that_says_what_is_allowed(prepare, lin
         ({"IdleWatts": 50, "BusyWatts": 5}, ["BusyWatts 5", "IdleWatts 50"]),
         ({"SysfsRoot": "/no/sysfs"}, ["/no/sysfs", "SysfsRoot"]),
         pytest.param(
-            {"prefix": ["setpriv", "--bounding-set=-all"]}, ["permission denied", "CAP_"], marks=needs_a_guarded_host
+            {"prefix": ["setpriv", "--bounding-set=-all"], "Engine": "Groups"},
+            ["permission denied", "CAP_"],
+            marks=needs_a_guarded_host,
         ),
     ],
 )

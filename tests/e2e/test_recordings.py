@@ -46,6 +46,7 @@ def test_a_replay_prints_what_top_did_and_needs_no_privilege(host, cgroups, sysf
     for name in (b"\xff%41", b"\xfe%41", b'"\\\x1b'):
         os.mkdir(os.fsencode(cgroups.root) + b"/" + name)
     live = perfjoule("top", *host, "--json", "--count=4", "--share-idle", "--record", sysfs.root / "recording")
+    os.chown(sysfs.root / "recording", 65534, 65534)
     again = perfjoule("replay", "--json", sysfs.root / "recording", **unprivileged)
     assert len(live.stdout.splitlines()) == 4 and (again.stdout, again.stderr) == (live.stdout, "")
 
@@ -221,7 +222,7 @@ def test_explain_takes_a_sweep_of_its_own_and_only_reads_the_state_file(host, cg
     state = shutil.copy(SOURCE / "tests/data/calibration-v1.json", tmp_path)
     why = json.loads(perfjoule("explain", "web", *host, "--idle-watts=30", "--state-file", state, "--json").stdout)
 
-    assert {domain["domain"]: domain["floor"] for domain in why["domains"]} == {"package": "given", "dram": "unknown"}
+    assert {domain["domain"]: domain["floor"] for domain in why["domains"]} == {"package": "given", "dram": "learned"}
     assert why["watts"] == pytest.approx(sum(domain["watts"] for domain in why["domains"]), abs=1e-3)
     assert "It did not run" in perfjoule("explain", "asleep", *host).stdout and len(list(tmp_path.iterdir())) == 1
 

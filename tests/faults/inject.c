@@ -90,6 +90,7 @@ FAILS(int, argz_add, ENOMEM, ENOMEM, (char **a, size_t *b, const char *c), (a, b
 FAILS(size_t, json_dumpb, ENOMEM, 0, (const void *a, char *b, size_t c, size_t d), (a, b, c, d))
 FAILS(int, sqlite3_open_v2, EMFILE, 14, (const char *a, void *b, int c, void *d), (a, b, c, d))
 FAILS(int, sqlite3_prepare_v2, ENOMEM, 7, (void *a, void *b, int c, void *d, void *e), (a, b, c, d, e))
+FAILS(int, sqlite3_deserialize, ENOMEM, 7, (void *a, void *b, void *c, long long d, long long e, unsigned f), (a, b, c, d, e, f))
 FAILS(int, sqlite3_exec, EIO, 10, (void *a, void *b, void *c, void *d, void *e), (a, b, c, d, e))
 FAILS(int, sqlite3_step, EIO, 10, (void *a), (a))
 FAILS(ssize_t, getrandom, EINTR, -1, (void *a, size_t b, unsigned c), (a, b, c))

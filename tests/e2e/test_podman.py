@@ -30,7 +30,7 @@ def made(tmp_path_factory):
         f"{PODMAN} pod create --name store --infra=false --share= --share-parent=false -l site=north -l team=pod",
         "umount /sys/fs/cgroup",
         "for point in $(findmnt -n -t cgroup,cgroup2 -o TARGET); do mount -o remount,bind,ro $point; done",
-        f"{PODMAN} create --network none --pod store --name web -l team=shop -e KEY=hunter2 --cpu-shares 2048 shop /app",
+        f"{PODMAN} create --net none --pod store --name web -l team=shop -e KEY=hunter2 --cpu-shares 2048 shop /app",
     ]
     env = {"PATH": f"{need_from_conda_forge('podman')}/bin:/usr/bin:/usr/sbin", "HOME": root}
     command = ["unshare", "--mount", "--net", "sh", "-ec", "\n".join(steps)]

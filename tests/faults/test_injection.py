@@ -26,7 +26,8 @@ CANNOT_FAIL = r"""
     | ring_buffer__(consume|free) | json_(array_(get|size)|object_(get|size|.*iter.*)|string_.*|number_value)
     | json_(equal|null|true|false|delete) | getpid | uname | prctl | global_option_get
     | dl(sym|close) | hypot | explicit_bzero | bsearch | hostname_g | uc_get_value_by_name
-    | toupper | getenv | envz_(get|remove) | argz_next | json_integer_value | json_object_del | curl_(.*_cleanup|slist_free_all)
+    | toupper | getenv | envz_(get|remove) | argz_next | json_integer_value | json_object_del
+    | curl_(.*_cleanup|slist_free_all)
     | curl_easy_(getinfo|strerror) | curl_multi_(info_read|remove_handle) | llabs | access | (__xpg_)?dirname
     | sqlite3_(bind_.*|column_.*|busy_timeout|close|db_config|errmsg|finalize|limit|progress_handler|reset|system_errno)
 """

@@ -27,11 +27,12 @@ GROUP_BY = """SELECT workload, cpu, joules FROM workloads JOIN (
     FROM usage GROUP BY 1
 ) ON id = workload_id"""
 
-# As a daemon writes them, at an interval of 10 s.
-REAL_ENTRIES = "UPDATE entries SET run = hex(randomblob(16)), trail = hex(randomblob(180));"
+# As a daemon writes them that is restarted once a day, at an interval of 10 s.
+REAL_ENTRIES = "UPDATE entries SET run = printf('%032d', period / 86400), serial = id, trail = hex(randomblob(180));"
 RENAME = {
     1: "UPDATE ledger SET id = '{0}', host = '{0}'",
-    2: "UPDATE ledger SET id = '{0}'; UPDATE entries SET origin = hex(randomblob(16)), host = '{0}'",
+    2: "UPDATE ledger SET id = '{0}'; UPDATE entries SET origin = hex(randomblob(16)), host = '{0}', "
+    "run = substr('{0}-' || substr(run, 25) || run, 1, 32)",
 }
 
 

@@ -186,7 +186,8 @@ static int label_by(void *unused, const json_t *object)
 
     pj_api_namespaces.digest(object, &tags, &space);
     if (pj_api_pods.digest(object, &tags, &pod) == 0)
-        assert(pj_digest_label(pod, space, &tags, &labels) == 0 && labels.tags_size < 600);
+        assert(pj_digest_label_pod(pod, &tags, &labels) == 0);
+    assert(pj_digest_label_namespace(space, &tags, &labels) == 0 && labels.tags_size < 600);
     pj_labels_clear(&labels);
     return 0;
 }

@@ -64,7 +64,7 @@ def test_every_negation_that_is_offered_is_taken(tab):
 
 @pytest.mark.parametrize("line, words", [
     ("perfjoule --v", "--version"),
-    ("perfjoule check --engine ", "Auto Groups BPF"),
+    ("perfjoule check --engine ", "Auto Groups BPF CpuStat"),
     ("perfjoule check --engine=b", "BPF"),
     ("perfjoule check --energy-source P", "Perf Powercap"),
     ("perfjoule top --sort m", "misses memory"),

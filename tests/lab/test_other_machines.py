@@ -114,7 +114,7 @@ def test_slurms_jobs_on_v1_are_found_under_cpuacct(guest):
     job = TOP / "cpuacct/slurm/uid_1234/job_4713"
     guest.sh(f"mkdir {TOP}/cpuacct; mount -t cgroup -o cpuacct none {TOP}/cpuacct; mkdir -p {job}")
     try:
-        daemon = guest.collectd(CgroupRoot=None)
+        daemon = guest.collectd()
         daemon.wait()
         guest.sh(f"{guest.workload} -g {job} spin 1 1")
         daemon.settle()

@@ -277,7 +277,7 @@ def test_an_unprivileged_user_works_or_is_told_the_remedy(guest, paranoid, capab
         *(f"--{kind}-caps={capabilities}" for kind in ("inh", "ambient") if capabilities),
     ]
     guest.sh(f"cp {guest.build}/.libs/perfjoule.so {COMMAND} /run")
-    daemon = guest.prepare(prefix=user, plugin_dir="/run").launch("-f")
+    daemon = guest.prepare(prefix=user, plugin_dir="/run", has_books=not remedy).launch("-f")
     check = guest.sh(f"{' '.join(user)} /run/perfjoule check; echo status $?")
 
     if remedy:
@@ -288,6 +288,17 @@ def test_an_unprivileged_user_works_or_is_told_the_remedy(guest, paranoid, capab
         sweep = daemon.wait(2)
         assert {"cgroup/a/operations_per_second-cycles", "socket/1/power-package"} <= sweep.keys()
         assert not daemon.complaints() and check.endswith("status 0")
+
+
+def test_root_with_the_daemonsets_capabilities_gets_cpu_time_and_energy_on_a_stock_debian(guest):
+    guest.sh("echo 3 > /proc/sys/kernel/perf_event_paranoid")
+    daemon = guest.collectd(prefix=["setpriv", "--bounding-set=-all,+perfmon,+bpf,+ipc_lock"])
+    work(guest)
+    sweep = daemon.settle()
+
+    (message,) = daemon.complaints()
+    assert "CpuStat" in message and "sysctl kernel.perf_event_paranoid=2" in message
+    assert all(sweep[f"cgroup/{name}/energy-package"] > 0 for name in KINDS)
 
 
 def test_without_cap_bpf_it_says_why_once_and_groups_carry_on(guest):

@@ -38,7 +38,7 @@ void pj_lowest_note(struct pj_lowest *lowest, double watts, double load)
     if (!(watts > 0))
         return;
     if (lowest->watts == 0)
-        *lowest = (struct pj_lowest){watts, load};
+        *lowest = (struct pj_lowest){.watts = watts, .load = load};
     lowest->watts = fmin(lowest->watts, watts);
     lowest->load = fmin(lowest->load, load);
 }

@@ -12,6 +12,8 @@ double pj_curve_at(double load);
  * sweep. All zeros has seen nothing. */
 struct pj_lowest {
     double watts, load;
+    bool is_from_one; /* there has been only one reading */
+    bool has_dropped; /* the latest reading was far lower, and is not yet believed */
 };
 
 void pj_lowest_note(struct pj_lowest *lowest, double watts, double load);

@@ -104,6 +104,22 @@ static void an_odd_sweep_does_not_lower_it_for_good(void **state)
     assert_floor(PJ_PACKAGE, PJ_FLOOR_ASSUMED, 40);
 }
 
+static void one_false_reading_does_not_lower_it_for_good(void **state)
+{
+    static const uint64_t watts[] = {3, 150, 150, 6, 150};
+
+    OPEN("Attribution Model");
+    for (size_t i = 0; i < PJ_LENGTH(watts); i++) {
+        sweep_at(0.1, PJ_PACKAGE, watts[i]);
+        assert_floor(PJ_PACKAGE, PJ_FLOOR_ASSUMED, (double)watts[i] / 3);
+    }
+
+    sweep_at(0.1, PJ_PACKAGE, 60);
+    sweep_at(0.1, PJ_PACKAGE, 60);
+    sweep_at(0.1, PJ_PACKAGE, 150);
+    assert_floor(PJ_PACKAGE, PJ_FLOOR_ASSUMED, 20);
+}
+
 static void the_published_totals_balance_if_the_first_reading_is_late(void **state)
 {
     OPEN("Attribution Model");
@@ -292,6 +308,7 @@ int main(void)
         TEST(the_same_machine_gets_the_same_floor_if_it_is_only_ever_seen_busy),
         TEST(dram_has_a_larger_share_and_no_load_is_lighter_than_a_tenth),
         TEST(an_odd_sweep_does_not_lower_it_for_good),
+        TEST(one_false_reading_does_not_lower_it_for_good),
         TEST(the_published_totals_balance_if_the_first_reading_is_late),
         TEST(a_floor_that_is_learned_or_given_takes_its_place),
         TEST(the_state_file_gets_no_trace_of_it),

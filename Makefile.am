@@ -2,10 +2,10 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE $(ASSERTIONS) -I$(srcdir)/src -isystem generated \
 	$(COLLECTD_CFLAGS) $(CGROUP_CFLAGS) $(JANSSON_CFLAGS) $(BPF_CFLAGS) $(CURSES_CFLAGS) \
-	$(LIBCURL_CFLAGS) $(SQLITE_CFLAGS)
+	$(LIBCURL_CFLAGS) $(SQLITE_CFLAGS) $(MD_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(WARNINGS)
 
-EXTRA_DIST = README.md src/collect/cpu/bpf/credit.bpf.c
+EXTRA_DIST = README.md src/collect/cpu/bpf/credit.bpf.c src/bill/html/style.css
 CLEANFILES =
 
 # The core, which both front ends drive.
@@ -251,14 +251,20 @@ perfjoule_la_SOURCES = \
 	src/collectd/runner.c src/collectd/runner.h
 
 # What only the command uses, and so stays out of the daemon.
-libcommand_la_LIBADD = $(CSV_LIBS)
+libcommand_la_LIBADD = $(CSV_LIBS) $(MD_LIBS)
 libcommand_la_SOURCES = \
 	src/base/calendar.c src/base/calendar.h \
+	src/bill/against.c src/bill/against.h \
+	src/bill/amount.h \
+	src/bill/assigner.c src/bill/assigner.h \
+	src/bill/bill.c src/bill/bill.h \
 	src/bill/cells.c src/bill/cells.h \
+	src/bill/changes.c src/bill/changes.h \
 	src/bill/charges.c src/bill/charges.h \
 	src/bill/copies.c src/bill/copies.h \
 	src/bill/coverage.c src/bill/coverage.h \
 	src/bill/entries.c src/bill/entries.h \
+	src/bill/figures.c src/bill/figures.h \
 	src/bill/files.c src/bill/files.h \
 	src/bill/fleet.c src/bill/fleet.h \
 	src/bill/format_csv.c \
@@ -266,12 +272,34 @@ libcommand_la_SOURCES = \
 	src/bill/format_json.c \
 	src/bill/format_table.c \
 	src/bill/formats.h \
+	src/bill/headings.c src/bill/headings.h \
+	src/bill/hosts.c src/bill/hosts.h \
+	src/bill/html/bars.c \
+	src/bill/html/chart.c \
+	src/bill/html/markup.c src/bill/html/markup.h \
+	src/bill/html/method.c \
+	src/bill/html/page.c \
+	src/bill/html/rows.c \
+	src/bill/html/sections.h \
+	src/bill/inputs.c src/bill/inputs.h \
+	src/bill/keys.c src/bill/keys.h \
+	src/bill/lines.c src/bill/lines.h \
+	src/bill/map.c src/bill/map.h \
+	src/bill/notation.c src/bill/notation.h \
+	src/bill/patterns.c src/bill/patterns.h \
+	src/bill/posting.c src/bill/posting.h \
 	src/bill/remarks.c src/bill/remarks.h \
+	src/bill/rounding.c src/bill/rounding.h \
+	src/bill/settings.c src/bill/settings.h \
+	src/bill/sharing.c src/bill/sharing.h \
 	src/bill/spans.c src/bill/spans.h \
+	src/bill/spreadsheet.c src/bill/spreadsheet.h \
 	src/bill/statement.c src/bill/statement.h \
 	src/bill/sum.h \
 	src/bill/survey.c src/bill/survey.h \
+	src/bill/tariffs.c src/bill/tariffs.h \
 	src/bill/terms.c src/bill/terms.h \
+	src/bill/waiting.c src/bill/waiting.h \
 	src/bill/warnings.c src/bill/warnings.h \
 	src/inspect/catalog.c \
 	src/inspect/survey.c \
@@ -296,6 +324,7 @@ libcommand_la_SOURCES = \
 	src/rates/rates.c src/rates/rates.h \
 	src/rates/read.c src/rates/read.h \
 	src/rates/sheet.c src/rates/sheet.h \
+	src/rates/source.c src/rates/source.h \
 	src/rates/stamp.c src/rates/stamp.h \
 	src/rates/steps.c src/rates/steps.h \
 	src/rates/times.c src/rates/times.h \
@@ -304,6 +333,14 @@ libcommand_la_SOURCES = \
 	src/store/recording_unpack.c src/store/recording_unpack.h
 
 bin_PROGRAMS = perfjoule
+CLEANFILES += generated/style.css.h
+src/bill/html/page.lo: generated/style.css.h
+
+# Each line but the comments becomes a string of C.
+generated/style.css.h: src/bill/html/style.css
+	$(AM_V_at)$(MKDIR_P) generated
+	$(AM_V_GEN)$(SED) -e '/^\/\*/d' -e 's/"/\\"/g' -e 's/.*/"&\\n"/' $< >$@.new && mv $@.new $@
+
 perfjoule_LDADD = libcommand.la libcore.la $(CURSES_LIBS)
 perfjoule_SOURCES = \
 	src/cli/bill.c \

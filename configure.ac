@@ -54,6 +54,7 @@ AC_CHECK_LIB([pfm], [pfm_get_os_event_encoding], [AC_SUBST([PFM_LIBS], [-lpfm])]
     [PJ_MISSING([libpfm4], [libpfm4-dev], [libpfm-devel])])
 AC_CHECK_DECL([csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
     [PJ_MISSING([libcsv], [libcsv-dev], [libcsv-devel])], [[#include <csv.h>]])
+PKG_CHECK_MODULES([MD], [libmd], [], [PJ_MISSING([libmd], [libmd-dev], [libmd-devel])])
 AC_CHECK_FUNC([strerrordesc_np], [], [AC_MSG_ERROR([perfjoule needs glibc 2.32 or later])])
 
 AC_ARG_WITH([bpf], [AS_HELP_STRING([--without-bpf], [leave out the BPF engine])], [], [with_bpf=yes])

@@ -10,7 +10,7 @@ EXTRA_DIST += .clang-format .clang-tidy .flake8 \
 	tests/faults/test_injection.py tests/faults/test_ledger_mishaps.py \
 	tests/faults/test_mishaps.py tests/faults/test_soak.py tests/faults/tsan.supp \
 	tests/install tests/fuzz tests/gpu tests/harness tests/kubernetes tests/lab \
-	tests/lint tests/pytest.ini tests/run tests/stores
+	tests/lint tests/page tests/pytest.ini tests/run tests/stores
 
 check_PROGRAMS = tests/tools/forbid tests/tools/hold tests/tools/workload tests/bench/crowd
 tests_tools_forbid_LDADD =
@@ -62,6 +62,7 @@ TESTS = \
 	tests/unit/test_machines \
 	tests/unit/test_model \
 	tests/unit/test_money \
+	tests/unit/test_policy \
 	tests/unit/test_rates \
 	tests/unit/test_rest \
 	tests/unit/test_steps \

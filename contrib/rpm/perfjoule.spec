@@ -15,6 +15,7 @@ BuildRequires:  gcc
 BuildRequires:  make
 BuildRequires:  bzip2
 BuildRequires:  libcsv-devel
+BuildRequires:  libmd-devel
 BuildRequires:  libpfm-devel
 BuildRequires:  pkgconfig(jansson) >= 2.11
 BuildRequires:  pkgconfig(libcurl) >= 7.66
@@ -52,7 +53,7 @@ tar -xf %{SOURCE1} -C collectd-source --strip-components=1
 
 %files
 %license COPYING
-%doc README.md docs/*.md
+%doc README.md docs/*.md docs/statement.png
 %{_bindir}/perfjoule
 %{_libdir}/collectd/perfjoule.so
 %{_datadir}/perfjoule/

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "bill/cells.h"
 
+#include "base/array.h"
+
 #include <string.h>
 
 /* Characters that act on a terminal, cannot be seen, or turn the text around them backwards. Each
@@ -14,8 +16,7 @@ static const struct {
     {"\ufeff", "\ufeff"}, {"\ufff9", "\ufffb"}, {"\U000e0000", "\U000e007f"},
 };
 
-/* Returns the length in bytes of the first character if it is unsafe, and otherwise 0. */
-static size_t unsafe_length(const char *text)
+size_t pj_unsafe_length(const char *text)
 {
     for (size_t i = 0; i < PJ_LENGTH(unsafe_ranges); i++) {
         size_t length = strlen(unsafe_ranges[i].first);
@@ -47,7 +48,7 @@ void pj_print_cell(const char *text, FILE *stream)
             is_at_start = false;
 
         if (n_unsafe == 0)
-            n_unsafe = unsafe_length(c);
+            n_unsafe = pj_unsafe_length(c);
         if (n_unsafe > 0) {
             fprintf(stream, "\\x%02x", (unsigned char)*c);
             n_unsafe--;
@@ -62,7 +63,7 @@ void pj_print_cell(const char *text, FILE *stream)
     fputc(',', stream);
 }
 
-void pj_print_last_cells(const struct pj_figures *figures, FILE *stream)
+void pj_print_metered_cells(const struct pj_figures *figures, FILE *stream)
 {
     const struct pj_sum sums[] = {figures->joules, figures->cpu_seconds, figures->idle_joules,
                                   figures->estimated_joules};
@@ -71,5 +72,6 @@ void pj_print_last_cells(const struct pj_figures *figures, FILE *stream)
     for (size_t i = 0; i < PJ_LENGTH(sums); i++)
         fprintf(stream, "%s,", pj_sum_format(sums[i], text));
     fputs(figures->lacks_floor ? "true," : "false,", stream);
-    fputs(figures->assumes_floor ? "true\n" : "false\n", stream);
+    fputs(figures->assumes_floor ? "true," : "false,", stream);
+    fputs(pj_sum_format(figures->requested_cpu_seconds, text), stream);
 }

@@ -1,13 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "bill/charges.h"
 
-#include "accounting/portion.h"
 #include "base/assert.h"
-#include "base/json.h"
-#include "config/grouping.h"
+#include "ledger/entry.h"
 
-#include <argz.h>
-#include <string.h>
 #include <sys/param.h>
 
 /* A larger figure is taken for damage. The limit leaves four bits spare in an int64_t, so that a
@@ -23,6 +19,7 @@ enum books_column {
     BOOKS_FLOORLESS_UJ,
     BOOKS_ASSUMED_UJ,
     BOOKS_METERED_NS,
+    BOOKS_HAS_MODEL,
 };
 
 enum usage_column {
@@ -67,180 +64,99 @@ static void add_energy(struct pj_charge *charge, bool is_estimate, uint64_t ener
         charge->sensed_uj += energy_uj;
 }
 
-static void read_books(struct pj_charger *charger, int64_t entry_id, struct books *books)
+static void read_domain(struct pj_charges *charges, struct pj_rows *rows, enum pj_domain_id id,
+                        struct books *books)
 {
-    struct pj_rows *rows = PJ_QUERY(charger->reader->sql,
-                                    "SELECT domain, measured_uj, idle_uj, other_uj, floorless_uj, "
-                                    "assumed_uj, metered_ns FROM books WHERE entry_id = ?",
-                                    PJ_INTEGER(entry_id));
+    const struct pj_domain *domain = &pj_domains[id];
+    uint64_t idle_uj = get_figure(books, rows, BOOKS_IDLE_UJ);
+    uint64_t other_uj = get_figure(books, rows, BOOKS_OTHER_UJ);
+
+    books->measured_uj += get_figure(books, rows, BOOKS_MEASURED_UJ);
+    add_energy(&books->idle, domain->is_estimate, idle_uj);
+    add_energy(&books->other, domain->is_estimate, other_uj);
+    if (domain->place == PJ_PLACE_DEVICE)
+        books->device_idle_uj += idle_uj;
+    charges->floorless_uj += get_figure(books, rows, BOOKS_FLOORLESS_UJ);
+
+    /* An estimate's floor is in this column too, but all of an estimate is marked already. */
+    if (!domain->is_estimate)
+        charges->assumed_uj += get_figure(books, rows, BOOKS_ASSUMED_UJ);
+    charges->has_domain[id] = true;
+    charges->metered_ns[id] = (int64_t)get_figure(books, rows, BOOKS_METERED_NS);
+    charges->has_model |= pj_rows_integer(rows, BOOKS_HAS_MODEL) != 0;
+    charges->digest += pj_mix(pj_mix(pj_mix(1, id), idle_uj), other_uj);
+}
+
+static void read_books(struct pj_charges *charges, struct pj_reader *reader, int64_t entry_id,
+                       struct books *books)
+{
+    struct pj_rows *rows =
+        PJ_QUERY(reader->sql,
+                 "SELECT domain, measured_uj, idle_uj, other_uj, floorless_uj, assumed_uj, "
+                 "metered_ns, method = 'Model' AND model_percent > 0 AND measured_uj > 0 "
+                 "FROM books WHERE entry_id = ?",
+                 PJ_INTEGER(entry_id));
 
     while (pj_rows_next(rows)) {
-        enum pj_domain_id billed = pj_domain_find(pj_rows_text(rows, BOOKS_DOMAIN));
+        enum pj_domain_id id = pj_domain_find(pj_rows_text(rows, BOOKS_DOMAIN));
 
         /* Each row must be of a billed domain, and no domain may have two. */
-        if (!pj_domain_is_billed(billed) || charger->has_domain[billed]) {
+        if (!pj_domain_is_billed(id) || charges->has_domain[id]) {
             books->is_damaged = true;
             return;
         }
-
-        const struct pj_domain *domain = &pj_domains[billed];
-        uint64_t idle_uj = get_figure(books, rows, BOOKS_IDLE_UJ);
-        uint64_t other_uj = get_figure(books, rows, BOOKS_OTHER_UJ);
-
-        books->measured_uj += get_figure(books, rows, BOOKS_MEASURED_UJ);
-        add_energy(&books->idle, domain->is_estimate, idle_uj);
-        add_energy(&books->other, domain->is_estimate, other_uj);
-        if (domain->place == PJ_PLACE_DEVICE)
-            books->device_idle_uj += idle_uj;
-        charger->charges.floorless_uj += get_figure(books, rows, BOOKS_FLOORLESS_UJ);
-
-        /* An estimate's floor is in this column too, but all of an estimate is marked already. */
-        if (!domain->is_estimate)
-            charger->charges.assumed_uj += get_figure(books, rows, BOOKS_ASSUMED_UJ);
-        charger->has_domain[billed] = true;
-        charger->metered_ns[billed] = (int64_t)get_figure(books, rows, BOOKS_METERED_NS);
+        read_domain(charges, rows, id, books);
     }
 }
 
-/* Returns a workload's value for one key of the bill. A group takes precedence over a built-in key
- * of the same name. `labels` is NULL for idle and other. */
-static const char *value_of(const struct pj_charger *charger, struct pj_rows *labels,
-                            json_t *groups, const char *key)
+static int add_charge(struct pj_charges *charges, const struct pj_charge *charge)
 {
-    enum pj_key built_in = pj_key_parse(key);
-    const char *name;
-    json_t *value;
-
-    if (strcmp(key, "host") == 0)
-        return charger->host;
-    if (!labels || pj_list_has(PJ_TIME_KEYS, key))
-        return "";
-
-    json_object_foreach(groups, name, value) {
-        if (pj_grouping_is_called(name, key) && json_is_string(value))
-            return json_string_value(value);
-    }
-    if (built_in < PJ_N_BUILT_IN_KEYS && *pj_rows_text(labels, (int)built_in))
-        return pj_rows_text(labels, (int)built_in);
-    return PJ_UNASSIGNED;
-}
-
-static struct pj_party *make_party(struct pj_charger *charger, enum pj_line_kind kind,
-                                   struct pj_rows *labels, json_t *groups)
-{
-    const struct pj_strings *keys = &charger->statement->terms->keys;
-    PJ_AUTO_FREE char *values = NULL;
-    size_t size = 0;
-
-    for (size_t i = 0; i < keys->count; i++) {
-        const char *value = value_of(charger, labels, groups, keys->items[i]);
-
-        if (argz_add(&values, &size, value) != 0)
-            return NULL;
-    }
-    return pj_statement_party(charger->statement, kind, values, size);
-}
-
-/* Finds the party that pays for the memo's workload, and stores it in the memo. Returns 0, -EDOM if
- * the workload's groups are damaged, or -ENOMEM. */
-static int read_party(struct pj_charger *charger, struct pj_memo *memo)
-{
-    PJ_AUTO(json_decref) json_t *groups = NULL;
-    const char *name;
-    json_t *value;
-
-    struct pj_rows *labels = pj_reader_labels(charger->reader, memo->workload_id);
-    if (!labels)
-        return -EDOM;
-
-    /* The groups are a JSON object in the column after the built-in keys. */
-    const char *group_values = pj_rows_text(labels, PJ_N_BUILT_IN_KEYS);
-    if (pj_json_parse(group_values, 0, PJ_SMALL_TREE_BYTES, &groups) < 0)
-        return -EDOM;
-    if (json_object_size(groups) > PJ_MAX_GROUPINGS)
-        return -EDOM;
-
-    if (!*pj_rows_text(labels, PJ_KEY_KIND))
-        pj_warn(
-            &charger->statement->warnings,
-            "the ledger of %.200s has lost a workload's labels, so its joules are " PJ_UNASSIGNED,
-            charger->host);
-    json_object_foreach(groups, name, value) {
-        if (!pj_strings_has(charger->groups, name) && pj_strings_add(charger->groups, name) < 0)
-            return -ENOMEM;
-    }
-
-    memo->pointer = make_party(charger, PJ_LINE_WORKLOADS, labels, groups);
-    if (!memo->pointer)
+    if (charges->count == charges->capacity &&
+        PJ_RESERVE(charges->items, charges->capacity, charges->count + 1) < 0)
         return -ENOMEM;
+
+    charges->items[charges->count++] = *charge;
     return 0;
 }
 
-static int add_charge(struct pj_charger *charger, struct pj_charge charge, struct pj_stake stake)
+static uint64_t digest_of(struct pj_reader *reader, const struct pj_charge *charge)
 {
-    struct pj_charges *charges = &charger->charges;
-    size_t count = charges->count;
+    uint64_t digest = pj_labels_digest(reader, charge->workload_id);
 
-    if (!charge.party)
-        return -ENOMEM;
-    if (count == charges->capacity) {
-        if (PJ_RESERVE(charges->items, charges->capacity, count + 1) < 0)
-            return -ENOMEM;
-        if (PJ_RESERVE(charger->stakes, charger->stakes_capacity, charges->capacity) < 0)
-            return -ENOMEM;
-    }
-
-    charger->stakes[count] = stake;
-    charges->items[charges->count++] = charge;
-    return 0;
-}
-
-/* By requests, the weight is max(requested, used). Otherwise a busy workload could avoid its share
- * of the floor by requesting nothing. */
-static uint64_t weigh(enum pj_idle_rule rule, uint64_t cpu_us, uint64_t requested_us)
-{
-    if (rule == PJ_IDLE_BY_REQUESTS)
-        return MAX(requested_us, cpu_us);
-    return cpu_us;
+    digest = pj_mix(digest, charge->cpu_us);
+    digest = pj_mix(digest, charge->requested_us);
+    digest = pj_mix(digest, charge->sensed_uj);
+    digest = pj_mix(digest, charge->estimated_uj);
+    return pj_mix(digest, charge->held_uj);
 }
 
 /* Adds a charge for each workload. Returns -EDOM unless they make the books balance. */
-static int read_usage(struct pj_charger *charger, int64_t entry_id, struct books *books)
+static int read_usage(struct pj_charges *charges, struct pj_reader *reader, int64_t entry_id,
+                      struct books *books)
 {
     struct pj_rows *rows =
-        PJ_QUERY(charger->reader->sql,
+        PJ_QUERY(reader->sql,
                  "SELECT workload_id, cpu_us, requested_us, package_uj + dram_uj + rest_uj + "
                  "accelerator_uj, estimated_uj, held_uj FROM usage WHERE entry_id = ?",
                  PJ_INTEGER(entry_id));
-    enum pj_idle_rule rule = charger->statement->terms->idle;
     uint64_t left_uj = books->measured_uj - energy_of(&books->idle) - energy_of(&books->other);
 
     while (pj_rows_next(rows)) {
-        int64_t workload_id = pj_rows_integer(rows, USAGE_WORKLOAD_ID);
-        struct pj_memo *memo = pj_reader_memo(charger->reader, workload_id);
-
-        if (!memo->pointer) {
-            int err = read_party(charger, memo);
-            if (err < 0)
-                return err;
-        }
-
-        struct pj_charge charge = {
-            .party = memo->pointer,
+        const struct pj_charge charge = {
+            .kind = PJ_LINE_WORKLOADS,
+            .workload_id = pj_rows_integer(rows, USAGE_WORKLOAD_ID),
             .cpu_us = get_figure(books, rows, USAGE_CPU_US),
+            .requested_us = get_figure(books, rows, USAGE_REQUESTED_US),
             .sensed_uj = get_figure(books, rows, USAGE_SENSED_UJ),
             .estimated_uj = get_figure(books, rows, USAGE_ESTIMATED_UJ),
-        };
-        uint64_t requested_us = get_figure(books, rows, USAGE_REQUESTED_US);
-        struct pj_stake stake = {
-            .weight = weigh(rule, charge.cpu_us, requested_us),
             .held_uj = get_figure(books, rows, USAGE_HELD_UJ),
         };
 
         if (books->is_damaged || energy_of(&charge) > left_uj)
             return -EDOM;
         left_uj -= energy_of(&charge);
-        if (add_charge(charger, charge, stake) < 0)
+        charges->digest += digest_of(reader, &charge);
+        if (add_charge(charges, &charge) < 0)
             return -ENOMEM;
     }
     if (books->is_damaged || left_uj != 0)
@@ -248,39 +164,79 @@ static int read_usage(struct pj_charger *charger, int64_t entry_id, struct books
     return 0;
 }
 
-/* Moves the idle floor to the workloads. A device's floor goes to those that held the device, and
- * the other floors are divided by weight. Whatever has no holder or no weight stays on the idle
- * line. Sensed and estimated joules are divided separately, so that an estimate stays marked. */
-static void share_idle(struct pj_charger *charger, struct books *books)
+/* By requests, the weight is max(requested, used). Otherwise a busy workload could avoid its share
+ * of the floor by requesting nothing. */
+static double weigh(enum pj_idle_rule rule, const struct pj_charge *charge)
 {
-    uint64_t unheld_uj = books->device_idle_uj;
-    double total_weight = 0;
+    if (rule == PJ_IDLE_BY_REQUESTS)
+        return (double)MAX(charge->requested_us, charge->cpu_us);
+    return (double)charge->cpu_us;
+}
 
-    for (size_t i = 0; i < charger->charges.count; i++)
-        total_weight += (double)charger->stakes[i].weight;
+/* A tie goes by the labels, since each file has the workloads in an order of its own. */
+static bool is_heavier(struct pj_reader *reader, enum pj_idle_rule rule, const struct pj_charge *a,
+                       const struct pj_charge *b)
+{
+    if (weigh(rule, a) != weigh(rule, b))
+        return weigh(rule, a) > weigh(rule, b);
+    return pj_labels_digest(reader, a->workload_id) > pj_labels_digest(reader, b->workload_id);
+}
 
-    struct pj_portion sensed = {.total = books->idle.sensed_uj - books->device_idle_uj,
-                                .weight = total_weight};
-    struct pj_portion estimated = {.total = books->idle.estimated_uj, .weight = total_weight};
+/* Moves up to so many microjoules from the idle line to a workload. */
+static void move_idle(struct pj_charge *idle, struct pj_charge *charge, uint64_t sensed_uj,
+                      uint64_t estimated_uj)
+{
+    sensed_uj = MIN(sensed_uj, idle->sensed_uj);
+    estimated_uj = MIN(estimated_uj, idle->estimated_uj);
 
-    for (size_t i = 0; i < charger->charges.count; i++) {
-        struct pj_charge *charge = &charger->charges.items[i];
-        const struct pj_stake *stake = &charger->stakes[i];
+    idle->sensed_uj -= sensed_uj;
+    idle->estimated_uj -= estimated_uj;
+    charge->sensed_uj += sensed_uj;
+    charge->estimated_uj += estimated_uj;
+    charge->idle_uj += sensed_uj + estimated_uj;
+}
 
-        uint64_t held_uj = MIN(stake->held_uj, unheld_uj);
-        unheld_uj -= held_uj;
+/* Divides the floor by weight, and the machine's own cost with it. If nothing has any weight, both
+ * stay on the idle line. Each share is rounded down, and the heaviest workload gets what that
+ * leaves. Sensed and estimated joules are divided separately, so that an estimate stays marked. */
+static void share_by_weight(struct pj_charges *charges, struct pj_reader *reader,
+                            enum pj_idle_rule rule, struct pj_charge *idle)
+{
+    double sensed_uj = (double)idle->sensed_uj, estimated_uj = (double)idle->estimated_uj;
+    struct pj_charge *heaviest = charges->items;
+    double total = 0;
 
-        uint64_t sensed_uj = pj_portion_take(&sensed, (double)stake->weight) + held_uj;
-        uint64_t estimated_uj = pj_portion_take(&estimated, (double)stake->weight);
-        charge->sensed_uj += sensed_uj;
-        charge->estimated_uj += estimated_uj;
-        charge->idle_uj = sensed_uj + estimated_uj;
+    for (size_t i = 0; i < charges->count; i++)
+        total += weigh(rule, &charges->items[i]);
+    if (total == 0)
+        return;
+
+    for (size_t i = 0; i < charges->count; i++) {
+        struct pj_charge *charge = &charges->items[i];
+        double weight = weigh(rule, charge);
+
+        move_idle(idle, charge, (uint64_t)(sensed_uj * weight / total),
+                  (uint64_t)(estimated_uj * weight / total));
+        charge->host_share = weight / total;
+        if (is_heavier(reader, rule, charge, heaviest))
+            heaviest = charge;
     }
-    PJ_ASSERT(total_weight == 0 || sensed.given == sensed.total);
-    PJ_ASSERT(total_weight == 0 || estimated.given == estimated.total);
+    move_idle(idle, heaviest, idle->sensed_uj, idle->estimated_uj);
+    idle->host_share = 0;
+}
 
-    books->idle.sensed_uj = sensed.total - sensed.given + unheld_uj;
-    books->idle.estimated_uj = estimated.total - estimated.given;
+/* A device's floor goes to those that held the device, and stays idle if none did. */
+static void share_idle(struct pj_charges *charges, struct pj_reader *reader, enum pj_idle_rule rule,
+                       struct books *books)
+{
+    struct pj_charge devices = {.sensed_uj = books->device_idle_uj};
+
+    books->idle.sensed_uj -= devices.sensed_uj;
+    share_by_weight(charges, reader, rule, &books->idle);
+
+    for (size_t i = 0; i < charges->count; i++)
+        move_idle(&devices, &charges->items[i], charges->items[i].held_uj, 0);
+    books->idle.sensed_uj += devices.sensed_uj;
 }
 
 /* Only an assertion calls this. */
@@ -293,58 +249,46 @@ __attribute__((unused)) static uint64_t total_energy_of(const struct pj_charges 
     return total_uj;
 }
 
-static int read_entry(struct pj_charger *charger, int64_t entry_id)
+static int read_entry(struct pj_charges *charges, struct pj_reader *reader, int64_t entry_id,
+                      enum pj_idle_rule rule)
 {
     struct books books = {
-        .idle.party = make_party(charger, PJ_LINE_IDLE, NULL, NULL),
-        .other.party = make_party(charger, PJ_LINE_OTHER, NULL, NULL),
+        .idle = {.kind = PJ_LINE_IDLE, .host_share = 1},
+        .other = {.kind = PJ_LINE_OTHER},
     };
 
-    read_books(charger, entry_id, &books);
+    read_books(charges, reader, entry_id, &books);
 
-    int err = read_usage(charger, entry_id, &books);
+    int err = read_usage(charges, reader, entry_id, &books);
     if (err < 0)
         return err;
 
-    if (charger->statement->terms->idle != PJ_IDLE_SEPARATE)
-        share_idle(charger, &books);
-
-    const struct pj_stake no_stake = {0};
-    if (add_charge(charger, books.idle, no_stake) < 0)
-        return -ENOMEM;
-    if (add_charge(charger, books.other, no_stake) < 0)
+    if (rule != PJ_IDLE_SEPARATE)
+        share_idle(charges, reader, rule, &books);
+    if (add_charge(charges, &books.idle) < 0 || add_charge(charges, &books.other) < 0)
         return -ENOMEM;
 
-    PJ_ASSERT(total_energy_of(&charger->charges) == books.measured_uj);
+    PJ_ASSERT(total_energy_of(charges) == books.measured_uj);
     return 0;
 }
 
-int pj_charger_read(struct pj_charger *charger, int64_t entry_id, const char *host,
-                    struct pj_error *error)
+int pj_charges_read(struct pj_charges *charges, struct pj_reader *reader, int64_t entry_id,
+                    enum pj_idle_rule rule, struct pj_error *error)
 {
-    /* A cached party may include the host's name, so the cache is dropped when that changes. */
-    if (charger->host[0] && strcmp(charger->host, host) != 0)
-        memset(charger->reader->memos, 0, sizeof charger->reader->memos);
-    pj_format(charger->host, sizeof charger->host, "%s", host);
+    *charges = (struct pj_charges){.items = charges->items, .capacity = charges->capacity};
 
-    charger->charges.count = 0;
-    charger->charges.floorless_uj = 0;
-    charger->charges.assumed_uj = 0;
-    memset(charger->has_domain, 0, sizeof charger->has_domain);
-
-    int err = read_entry(charger, entry_id);
+    int err = read_entry(charges, reader, entry_id, rule);
     if (err == -ENOMEM)
         return PJ_NO_MEMORY(error);
 
     /* A failed read also unbalances the books, and its own error says more. */
-    int read_err = pj_reader_error(charger->reader, error);
+    int read_err = pj_reader_error(reader, error);
     if (read_err < 0)
         return read_err;
     return err;
 }
 
-void pj_charger_clear(struct pj_charger *charger)
+void pj_charges_clear(struct pj_charges *charges)
 {
-    free(charger->charges.items);
-    free(charger->stakes);
+    free(charges->items);
 }

@@ -42,6 +42,7 @@ static void free_host(void *item)
     pj_spans_clear(&host->holding);
     pj_spans_clear(&host->metered);
     pj_spans_clear(&host->gaps);
+    pj_warnings_clear(&host->warnings);
     free(host->name);
     free(host);
 }
@@ -51,8 +52,10 @@ struct pj_host *pj_coverage_add(struct pj_coverage *coverage, const char *name)
     coverage->index.compare = compare_hosts;
 
     struct pj_host *host = pj_coverage_find(coverage, name);
-    if (host)
+    if (host) {
+        pj_settle_spelling(host->name, name);
         return host;
+    }
     if (PJ_RESERVE(coverage->hosts, coverage->capacity, coverage->count + 1) < 0)
         return NULL;
 
@@ -103,7 +106,7 @@ double pj_host_missing_s(const struct pj_host *host, enum pj_domain_id id)
     return fmax(host->swept_s - metered_s, 0);
 }
 
-static void warn_of_domains(const struct pj_host *host, struct pj_warnings *warnings)
+static void warn_of_domains(struct pj_host *host)
 {
     char missing[PJ_TIME_SIZE], swept[PJ_TIME_SIZE];
 
@@ -117,7 +120,7 @@ static void warn_of_domains(const struct pj_host *host, struct pj_warnings *warn
         double missing_s = pj_host_missing_s(host, id);
 
         if (missing_s >= threshold_s)
-            pj_warn(warnings,
+            pj_warn(&host->warnings,
                     "%.200s is missing the domain %s for %s of the %s that the plugin ran, since "
                     "%s gave no reading. That energy is not in this bill",
                     host->name, pj_domains[id].name, format_duration(missing_s, missing),
@@ -125,13 +128,13 @@ static void warn_of_domains(const struct pj_host *host, struct pj_warnings *warn
     }
 }
 
-static void unite_spans(struct pj_host *host, struct pj_warnings *warnings)
+static void unite_spans(struct pj_host *host)
 {
     struct pj_span twice = pj_spans_unite(&host->metered);
     char from[PJ_TIME_SIZE], to[PJ_TIME_SIZE];
 
     if (pj_span_length(twice) > MIN_OVERLAP_NS)
-        pj_warn(warnings,
+        pj_warn(&host->warnings,
                 "two runs on the host %.200s cover the same time, from %s to %s, and both are "
                 "billed. That is right for clones, or if its clock was set back. If two daemons "
                 "ran on it, those joules are billed twice: leave one's ledger out",
@@ -239,14 +242,28 @@ static int measure_host(struct pj_host *host, struct pj_span range)
     return 0;
 }
 
-int pj_coverage_sum_up(struct pj_coverage *coverage, const struct pj_terms *terms,
-                       struct pj_warnings *warnings)
+static void take_mean(struct pj_coverage *coverage)
 {
     double sum_of_percents = 0;
 
+    coverage->n_counted = 0;
+    coverage->percent = 0;
+    for (size_t i = 0; i < coverage->count; i++) {
+        if (!coverage->hosts[i]->is_counted)
+            continue;
+        sum_of_percents += coverage->hosts[i]->percent;
+        coverage->n_counted++;
+    }
+    if (coverage->n_counted > 0)
+        coverage->percent = sum_of_percents / (double)coverage->n_counted;
+}
+
+int pj_coverage_sum_up(struct pj_coverage *coverage, const struct pj_terms *terms,
+                       struct pj_warnings *warnings)
+{
     qsort(coverage->hosts, coverage->count, sizeof(struct pj_host *), compare_pointers);
     for (size_t i = 0; i < coverage->count; i++)
-        unite_spans(coverage->hosts[i], warnings);
+        unite_spans(coverage->hosts[i]);
 
     /* The range is shown in whole seconds, rounded outwards. */
     struct pj_span range = find_range(coverage, terms);
@@ -259,85 +276,69 @@ int pj_coverage_sum_up(struct pj_coverage *coverage, const struct pj_terms *term
         struct pj_host *host = coverage->hosts[i];
 
         host->is_counted = is_counted(coverage, host, range);
-        if (!host->is_counted)
-            continue;
-        if (measure_host(host, range) < 0)
-            return -ENOMEM;
-
-        sum_of_percents += host->percent;
-        coverage->n_counted++;
-        warn_of_domains(host, warnings);
+        if (host->is_counted) {
+            if (measure_host(host, range) < 0)
+                return -ENOMEM;
+            warn_of_domains(host);
+        }
+        pj_warnings_add_all(warnings, &host->warnings);
     }
-    if (coverage->n_counted > 0)
-        coverage->percent = sum_of_percents / (double)coverage->n_counted;
+    take_mean(coverage);
+    coverage->n_in_fleet = coverage->n_counted;
+    coverage->fleet_percent = coverage->percent;
     return 0;
+}
+
+void pj_coverage_narrow(struct pj_coverage *coverage, struct pj_warnings *warnings)
+{
+    size_t n_warnings = warnings->texts.count;
+    size_t n_shown = 0, n_with_gaps = 0;
+
+    pj_warnings_clear(warnings);
+    for (size_t i = 0; i < coverage->count; i++) {
+        struct pj_host *host = coverage->hosts[i];
+
+        if (host->is_shown) {
+            coverage->hosts[n_shown++] = host;
+            pj_warnings_add_all(warnings, &host->warnings);
+        } else if (host->gaps.count > 0) {
+            n_with_gaps++;
+        }
+    }
+    coverage->count = n_shown;
+    take_mean(coverage);
+
+    size_t n_left_out = n_warnings - warnings->texts.count;
+    if (n_left_out > 0)
+        pj_warn(warnings,
+                "the whole statement has %zu more warning%s, left out here since it may name other "
+                "tenants",
+                n_left_out, n_left_out == 1 ? "" : "s");
+    if (n_with_gaps > 0)
+        pj_warn(
+            warnings,
+            "the whole statement has %zu more host%s with gaps. What ran there in those gaps is "
+            "in no statement",
+            n_with_gaps, n_with_gaps == 1 ? "" : "s");
+}
+
+const struct pj_rates *pj_coverage_new_file(const struct pj_coverage *coverage, size_t host,
+                                            enum pj_rate_kind kind)
+{
+    const struct pj_rates *rates = coverage->hosts[host]->tariff.rates[kind];
+
+    if (!rates || !rates->is_from_file)
+        return NULL;
+
+    /* Hosts that are named alike usually have the same, so the nearest are looked at first. */
+    for (size_t i = host; i > 0; i--) {
+        if (coverage->hosts[i - 1]->tariff.rates[kind] == rates)
+            return NULL;
+    }
+    return rates;
 }
 
 double pj_coverage_round_down(double percent)
 {
     return floor(percent * 100) / 100;
-}
-
-static void remark_on_gaps(const struct pj_host *host, const struct pj_log *log)
-{
-    struct pj_span longest = host->gaps.items[0];
-    char from[PJ_TIME_SIZE], to[PJ_TIME_SIZE], which[64] = "a gap";
-
-    for (size_t i = 1; i < host->gaps.count; i++) {
-        if (pj_span_length(host->gaps.items[i]) > pj_span_length(longest))
-            longest = host->gaps.items[i];
-    }
-    if (host->gaps.count > 1)
-        pj_format(which, sizeof which, "%zu gaps, the longest", host->gaps.count);
-    pj_log(log, PJ_WARNING, "%s was metered for %.2f%% of the range. It has %s from %s to %s",
-           host->name, pj_coverage_round_down(host->percent), which,
-           pj_format_ns(longest.begin_ns, from), pj_format_ns(longest.end_ns, to));
-    if (host->gaps.items[0].begin_ns < host->pruned_ns)
-        pj_log(log, PJ_WARNING,
-               "%s has pruned what it had before %s. Bill its export, which keeps everything",
-               host->name, pj_format_ns(host->pruned_ns, to));
-}
-
-static void remark_on_absence(const struct pj_coverage *coverage, const struct pj_host *host,
-                              const struct pj_log *log)
-{
-    bool is_later = host->life.begin_ns / PJ_SECOND_NS >= coverage->to_s;
-    char time[PJ_TIME_SIZE];
-
-    if (!host->is_counted && is_later && host->life.end_ns > 0)
-        pj_log(log, PJ_WARNING, "%s is not counted, since its ledger begins later, at %s",
-               host->name, pj_format_ns(host->life.begin_ns, time));
-    if (!host->is_counted)
-        return;
-
-    if (is_later)
-        pj_log(log, PJ_WARNING,
-               "%s has nothing in this range, since its ledger has been pruned. Bill its export, "
-               "which keeps everything",
-               host->name);
-    else if (host->life.end_ns / PJ_SECOND_NS <= coverage->from_s)
-        pj_log(log, PJ_WARNING,
-               "%s was not metered at all in this range: its ledger ends at %s. Export it again, "
-               "or leave it out if the host is retired",
-               host->name, pj_format_ns(host->life.end_ns, time));
-    else
-        pj_log(log, PJ_WARNING, "%s was not metered at all in this range: collectd was not running",
-               host->name);
-}
-
-void pj_coverage_remark(const struct pj_coverage *coverage, const struct pj_log *log)
-{
-    for (size_t i = 0; i < coverage->count; i++) {
-        const struct pj_host *host = coverage->hosts[i];
-
-        if (!host->has_entries)
-            remark_on_absence(coverage, host, log);
-        else if (host->is_counted && host->holding.count == 0 && host->percent == 0)
-            pj_log(log, PJ_WARNING,
-                   "%s was not metered at all in this range: it has no energy source. See "
-                   "`perfjoule check`",
-                   host->name);
-        else if (host->gaps.count > 0)
-            remark_on_gaps(host, log);
-    }
 }

@@ -2,7 +2,7 @@
 #include "bill/entries.h"
 
 #include "base/assert.h"
-#include "bill/charges.h"
+#include "bill/posting.h"
 #include "ledger/entry.h"
 
 #include <string.h>
@@ -126,7 +126,7 @@ static int choose_times(struct billing *billing)
 }
 
 /* Each overlap of `times` with `billed` is one slice of the entry. */
-static int add_slices(struct billing *billing, const struct pj_charges *charges,
+static int add_slices(const struct billing *billing, struct pj_entry_poster *poster,
                       struct pj_error *error)
 {
     struct pj_slice slice = {.whole_ns = pj_spans_length(&billing->times)};
@@ -139,7 +139,7 @@ static int add_slices(struct billing *billing, const struct pj_charges *charges,
             slice.time = pj_span_overlap(time, billing->billed.items[k]);
             slice.before_ns = passed_ns + (slice.time.begin_ns - time.begin_ns);
 
-            int err = pj_statement_add(billing->statement, charges, slice, error);
+            int err = pj_post(poster, slice, error);
             if (err < 0)
                 return err;
         }
@@ -151,14 +151,11 @@ static int add_slices(struct billing *billing, const struct pj_charges *charges,
 
 /* Adds to the host's swept time, and to each domain's metered time. An entry that is billed in part
  * adds the same fraction of each, as it does of its joules. */
-static void add_durations(struct billing *billing, const struct pj_charger *charger)
+static void add_durations(struct billing *billing, const struct pj_charges *charges,
+                          int64_t billed_ns)
 {
     struct pj_host *host = billing->host;
     int64_t swept_ns = pj_span_length(billing->extent);
-    int64_t billed_ns = time_within(billing, &billing->billed);
-
-    if (billed_ns == 0)
-        return;
 
     /* Version 1 does not say for how long it swept while a domain was silent. */
     if (billing->is_of_version1)
@@ -167,13 +164,12 @@ static void add_durations(struct billing *billing, const struct pj_charger *char
     double fraction = (double)billed_ns / (double)pj_spans_length(&billing->times);
     PJ_ASSERT(fraction > 0 && fraction <= 1);
 
-    host->is_billed = true;
     host->swept_s += fraction * (double)swept_ns / (double)PJ_SECOND;
     for (size_t i = 0; i < PJ_N_BILLED; i++) {
-        if (!charger->has_domain[i])
+        if (!charges->has_domain[i])
             continue;
         host->has_domain[i] = true;
-        host->domain_s[i] += fraction * (double)charger->metered_ns[i] / (double)PJ_SECOND;
+        host->domain_s[i] += fraction * (double)charges->metered_ns[i] / (double)PJ_SECOND;
     }
 }
 
@@ -249,8 +245,6 @@ struct counted_periods {
 static void count_period(const struct billing *billing, const struct pj_charges *charges,
                          struct counted_periods *last)
 {
-    if (billing->billed.count == 0)
-        return;
     if (pj_charges_lack_floor(charges) && billing->period_s != last->floorless_s) {
         billing->statement->n_floorless_periods++;
         last->floorless_s = billing->period_s;
@@ -261,46 +255,120 @@ static void count_period(const struct billing *billing, const struct pj_charges 
     }
 }
 
-static int bill_entry(struct pj_charger *charger, const struct pj_copy *copy,
-                      struct counted_periods *last, struct pj_error *error)
+/* Bills are expected to end at midnight. At any other time, someone may be asking for one job's
+ * energy, and get only a part of it. */
+static bool cuts_entry(const struct billing *billing, int64_t at_ns)
 {
-    struct pj_statement *statement = charger->statement;
+    struct pj_span inside = {billing->extent.begin_ns + PJ_SECOND_NS,
+                             billing->extent.end_ns - PJ_SECOND_NS};
+
+    return pj_span_has(inside, at_ns) && pj_local_span(PJ_LOCAL_DAY, at_ns).begin_ns != at_ns;
+}
+
+/* What is kept from one entry of a file to the next. */
+struct file_billing {
+    struct pj_assigner assigner;
+    struct pj_charges charges;
+    struct counted_periods last;
+};
+
+static void clear_file_billing(struct file_billing *file)
+{
+    pj_assigner_clear(&file->assigner);
+    pj_charges_clear(&file->charges);
+}
+
+static void add_to_digest(const struct billing *billing, uint64_t digest, int64_t billed_ns)
+{
+    digest = pj_mix(digest, (uint64_t)billing->extent.begin_ns);
+    digest = pj_mix(digest, (uint64_t)billing->extent.end_ns);
+    billing->host->digest += pj_mix(digest, (uint64_t)billed_ns);
+}
+
+/* Returns 0, -EDOM if the entry is damaged, or another -errno with a text. */
+static int post_entry(struct billing *billing, struct file_billing *file, struct pj_error *error)
+{
+    struct pj_statement *statement = billing->statement;
+    struct pj_host *host = billing->host;
+    struct pj_entry_poster poster = {&file->assigner, &host->tariff, &file->charges, false};
+    struct pj_span range = pj_terms_range(statement->terms);
+    int64_t billed_ns = time_within(billing, &billing->billed);
+    int err = 0;
+
+    if (billed_ns == 0)
+        return 0;
+    if (pj_assigner_set_host(&file->assigner, host->name) < 0)
+        return PJ_NO_MEMORY(error);
+
+    /* Only a host that is billed needs a price. */
+    if (!host->is_billed)
+        err = pj_tariffs_find(&statement->tariffs, host->name, &host->tariff, error);
+    if (err == 0)
+        err = add_slices(billing, &poster, error);
+    if (err < 0)
+        return err;
+
+    host->is_billed = true;
+    host->has_model |= file->charges.has_model;
+    add_durations(billing, &file->charges, billed_ns);
+    add_to_digest(billing, file->charges.digest, billed_ns);
+    if (!poster.has_shown)
+        return 0;
+
+    host->is_shown = true;
+    count_period(billing, &file->charges, &file->last);
+    if (cuts_entry(billing, range.begin_ns) || cuts_entry(billing, range.end_ns))
+        statement->cuts_period = true;
+    return 0;
+}
+
+static int read_and_post(struct billing *billing, struct file_billing *file, int64_t row,
+                         struct pj_error *error)
+{
+    struct pj_reader *reader = file->assigner.reader;
+
+    int err = pj_charges_read(&file->charges, reader, row, billing->statement->terms->idle, error);
+    if (err < 0)
+        return err;
+
+    if (read_times(billing, reader, row) < 0)
+        return PJ_NO_MEMORY(error);
+    if (choose_times(billing) < 0 || add_metered_spans(billing) < 0)
+        return PJ_NO_MEMORY(error);
+    return post_entry(billing, file, error);
+}
+
+static int bill_entry(struct file_billing *file, const struct pj_copy *copy, struct pj_error *error)
+{
+    struct pj_statement *statement = file->assigner.statement;
     __attribute__((cleanup(clear_billing))) struct billing billing = {.statement = statement};
 
-    int err = read_head(&billing, charger->reader, copy, error);
+    int err = read_head(&billing, file->assigner.reader, copy, error);
     if (err < 0)
         return err;
     if (pj_span_length(pj_span_overlap(billing.extent, billing.wanted)) == 0)
         return 0;
 
-    err = pj_charger_read(charger, copy->row, billing.host_name, error);
+    err = read_and_post(&billing, file, copy->row, error);
     if (err == -EDOM)
         return refuse_books(billing.period_s, error);
-    if (err < 0)
-        return err;
-
-    if (read_times(&billing, charger->reader, copy->row) < 0)
-        return PJ_NO_MEMORY(error);
-    if (choose_times(&billing) < 0 || add_metered_spans(&billing) < 0)
-        return PJ_NO_MEMORY(error);
-    add_durations(&billing, charger);
-    count_period(&billing, &charger->charges, last);
-    return add_slices(&billing, &charger->charges, error);
+    return err;
 }
 
 int pj_entries_bill(struct pj_reader *reader, const struct pj_copies *copies,
                     struct pj_statement *statement, struct pj_strings *groups,
                     struct pj_error *error)
 {
-    __attribute__((cleanup(pj_charger_clear))) struct pj_charger charger = {
-        .reader = reader, .statement = statement, .groups = groups};
-    struct counted_periods last = {-1, -1};
+    __attribute__((cleanup(clear_file_billing))) struct file_billing file = {
+        .assigner = {.reader = reader, .statement = statement, .groups = groups},
+        .last = {-1, -1},
+    };
 
     for (size_t i = 0; i < copies->count; i++) {
         if (copies->items[i].from_ns == PJ_COPY_SUPERSEDED)
             continue;
 
-        int err = bill_entry(&charger, &copies->items[i], &last, error);
+        int err = bill_entry(&file, &copies->items[i], error);
         if (err < 0)
             return err;
     }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A bill takes three passes, each with one file open at a time. survey_files() finds the files that
+/* This takes three passes, each with one file open at a time. survey_files() finds the files that
  * share a run, choose_copies() decides which copy of each of their entries counts, and bill_files()
  * adds the entries to the statement. */
 #include "bill/fleet.h"
@@ -8,14 +8,14 @@
 #include "bill/entries.h"
 #include "bill/files.h"
 #include "bill/survey.h"
-#include "config/grouping.h"
+#include "bill/waiting.h"
 
 #include <sys/param.h>
 
 struct fleet {
     struct pj_statement *statement;
     const struct pj_log *log;
-    struct pj_strings paths, groups;
+    struct pj_strings paths, *groups;
     struct file {
         struct pj_surveyed surveyed;
         bool is_shared; /* one of its entries may have another copy, here or elsewhere */
@@ -28,7 +28,6 @@ struct fleet {
 static void clear_fleet(struct fleet *fleet)
 {
     pj_strings_clear(&fleet->paths);
-    pj_strings_clear(&fleet->groups);
     pj_copies_clear(&fleet->copies);
     free(fleet->files);
 }
@@ -120,7 +119,7 @@ static int bill_file(struct fleet *fleet, size_t file, const struct pj_copies *c
             return err;
         chosen = &all;
     }
-    return pj_entries_bill(reader, chosen, fleet->statement, &fleet->groups, error);
+    return pj_entries_bill(reader, chosen, fleet->statement, fleet->groups, error);
 }
 
 /* Returns a view of the file's copies, which begin at index `first` if it has any. */
@@ -136,7 +135,7 @@ static struct pj_copies copies_of_file(const struct pj_copies *all, size_t first
 }
 
 /* A fault of one file only refuses that file. An error is returned if it would stop the other files
- * too: a hole in the rates, or a lack of memory. */
+ * too: a fault in the terms, or a lack of memory. */
 static int bill_files(struct fleet *fleet, struct pj_error *error)
 {
     struct pj_coverage *coverage = &fleet->statement->coverage;
@@ -162,14 +161,18 @@ static int bill_files(struct fleet *fleet, struct pj_error *error)
     return 0;
 }
 
-static int refuse_empty_range(const struct pj_coverage *coverage, struct pj_error *error)
+static int refuse_empty_range(struct pj_statement *statement, struct pj_error *error)
 {
+    const struct pj_coverage *coverage = &statement->coverage;
     int64_t first_ns = INT64_MAX, last_ns = 0;
     char first[PJ_TIME_SIZE], last[PJ_TIME_SIZE];
 
     for (size_t i = 0; i < coverage->count; i++) {
         first_ns = MIN(first_ns, coverage->hosts[i]->life.begin_ns);
         last_ns = MAX(last_ns, coverage->hosts[i]->life.end_ns);
+
+        /* A jump of its clock may be the cause. */
+        pj_warnings_add_all(&statement->warnings, &coverage->hosts[i]->warnings);
     }
     if (last_ns == 0)
         return PJ_FAIL(error, -ENODATA,
@@ -181,59 +184,17 @@ static int refuse_empty_range(const struct pj_coverage *coverage, struct pj_erro
                    pj_format_ns(first_ns, first), pj_format_ns(last_ns, last));
 }
 
-static int check_key(const char *key, const struct pj_strings *groups, struct pj_error *error)
+int pj_fleet_bill(char *const *names, struct pj_statement *statement, struct pj_strings *groups,
+                  const struct pj_log *log, struct pj_error *error)
 {
-    char known[PJ_MESSAGE_SIZE / 2] = "host, month, day, hour";
-
-    if (pj_list_has(PJ_PLACE_AND_TIME_KEYS, key) || pj_key_parse(key) < PJ_N_BUILT_IN_KEYS)
-        return 0;
-
-    for (enum pj_key i = 0; i < PJ_N_BUILT_IN_KEYS; i++)
-        pj_append(known, sizeof known, ", ", "%s", pj_key_names[i]);
-    for (size_t i = 0; i < groups->count; i++) {
-        if (pj_grouping_is_called(groups->items[i], key))
-            return 0;
-        pj_append(known, sizeof known, ", ", "%s", groups->items[i]);
-    }
-    return PJ_FAIL(error, -ENOKEY,
-                   "--by \"%.100s\" is not in these ledgers for this range. They have %s. A group "
-                   "is kept from when a GroupBy names it",
-                   key, known);
-}
-
-static bool has_workloads(const struct pj_statement *statement)
-{
-    for (size_t i = 0; i < statement->n_lines; i++) {
-        if (statement->lines[i]->party->kind == PJ_LINE_WORKLOADS)
-            return true;
-    }
-    return false;
-}
-
-static int check_keys(const struct fleet *fleet, struct pj_error *error)
-{
-    const struct pj_strings *keys = &fleet->statement->terms->keys;
-
-    /* Only workloads have groups, so without any a key cannot be shown to be wrong. */
-    if (!has_workloads(fleet->statement))
-        return 0;
-
-    for (size_t i = 0; i < keys->count; i++) {
-        int err = check_key(keys->items[i], &fleet->groups, error);
-        if (err < 0)
-            return err;
-    }
-    return 0;
-}
-
-int pj_fleet_bill(char *const *names, struct pj_statement *statement, const struct pj_log *log,
-                  struct pj_error *error)
-{
-    __attribute__((cleanup(clear_fleet))) struct fleet fleet = {.statement = statement, .log = log};
+    __attribute__((cleanup(clear_fleet))) struct fleet fleet = {
+        .statement = statement, .log = log, .groups = groups};
 
     int err = pj_sql_check_build(error);
     if (err == 0)
         err = pj_ledger_files_list(&fleet.paths, names, &statement->warnings, error);
+    if (err == 0 && statement->terms->wait_s > 0)
+        err = pj_wait_for_ledgers(&fleet.paths, statement->terms, error);
     if (err < 0)
         return err;
 
@@ -248,18 +209,9 @@ int pj_fleet_bill(char *const *names, struct pj_statement *statement, const stru
     if (err < 0)
         return err;
     if (fleet.n_refused > 0)
-        return PJ_FAIL(error, -EILSEQ, "there is no bill, since %zu of %zu files cannot be read",
+        return PJ_FAIL(error, -EILSEQ, "there is no bill, since %zu of %zu files cannot be billed",
                        fleet.n_refused, fleet.paths.count);
-    if (statement->n_lines == 0)
-        return refuse_empty_range(&statement->coverage, error);
-
-    err = check_keys(&fleet, error);
-    if (err < 0)
-        return err;
-
-    pj_statement_finish(statement);
-    err = pj_coverage_sum_up(&statement->coverage, statement->terms, &statement->warnings);
-    if (err < 0 || statement->warnings.is_incomplete)
-        return PJ_NO_MEMORY(error);
+    if (statement->gathered.count == 0)
+        return refuse_empty_range(statement, error);
     return 0;
 }

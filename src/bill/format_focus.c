@@ -21,17 +21,21 @@ static const char headings[] =
     "PricingQuantity,PricingUnit,ConsumedQuantity,ConsumedUnit,"
     "ResourceId,ResourceName,ResourceType,Tags,x_Line,";
 
+static const struct {
+    enum pj_bill_figure figure;
+    const char *heading;
+} last_columns[] = {
+    {PJ_ENERGY_COST, "x_EnergyCost"},        {PJ_HOST_COST, "x_HostCost"},
+    {PJ_SHARED_COST, "x_SharedCost"},        {PJ_MARKET_CO2_KG, "x_MarketCo2Kg"},
+    {PJ_EMBODIED_CO2_KG, "x_EmbodiedCo2Kg"},
+};
+
 /* Returns NULL for a key of time, which has columns of its own, and for an unassigned value: FOCUS
  * wants null for what is not known, and no placeholder. */
-static const char *value_of(const struct pj_statement *statement, const struct pj_line *line,
-                            size_t key)
+static const char *value_of(const struct pj_line *line, size_t key)
 {
-    char time[PJ_TIME_SIZE];
+    const char *value = line->party->values[key];
 
-    if (pj_list_has(PJ_TIME_KEYS, statement->terms->keys.items[key]))
-        return NULL;
-
-    const char *value = pj_line_value(statement, line, key, time);
     if (!value || strcmp(value, PJ_UNASSIGNED) == 0)
         return NULL;
     return value;
@@ -42,22 +46,22 @@ static const char *value_of(const struct pj_statement *statement, const struct p
 static void print_resource(const struct pj_statement *statement, const struct pj_line *line,
                            FILE *stream)
 {
-    const struct pj_strings *keys = &statement->terms->keys;
+    const struct pj_bill_keys *keys = &statement->terms->keys;
     char id[RESOURCE_SIZE] = "", name[RESOURCE_SIZE] = "", type[RESOURCE_SIZE] = "";
 
-    for (size_t key = 0; key < keys->count; key++) {
-        const char *value = value_of(statement, line, key);
+    for (size_t key = 0; key < keys->n_by; key++) {
+        const char *value = value_of(line, key);
 
-        if (pj_list_has(PJ_TIME_KEYS, keys->items[key]))
+        if (keys->items[key].is_of_time)
             continue;
 
         bool is_first = !type[0];
         if (!is_first)
             pj_append(id, sizeof id, "", "/");
-        pj_append(type, sizeof type, "/", "%s", keys->items[key]);
+        pj_append(type, sizeof type, "/", "%s", keys->items[key].name);
         if (value) {
             pj_append(id, sizeof id, "", "%s", value);
-            pj_append(name, sizeof name, ", ", "%s %s", keys->items[key], value);
+            pj_append(name, sizeof name, ", ", "%s %s", keys->items[key].name, value);
         }
     }
 
@@ -74,13 +78,13 @@ static void print_resource(const struct pj_statement *statement, const struct pj
 /* Groups are the user's own tags. The other keys are ours, and so get a prefix. */
 static json_t *make_tags(const struct pj_statement *statement, const struct pj_line *line)
 {
-    const struct pj_strings *keys = &statement->terms->keys;
+    const struct pj_bill_keys *keys = &statement->terms->keys;
     json_t *tags = json_object();
     char name[RESOURCE_SIZE];
 
-    for (size_t key = 0; key < keys->count; key++) {
-        const char *value = value_of(statement, line, key);
-        const char *text = keys->items[key];
+    for (size_t key = 0; key < keys->n_by; key++) {
+        const char *value = value_of(line, key);
+        const char *text = keys->items[key].name;
         bool is_ours = strcmp(text, "host") == 0 || pj_key_parse(text) < PJ_N_BUILT_IN_KEYS;
 
         pj_format(name, sizeof name, "%s%s", is_ours ? TAG_PREFIX : "", text);
@@ -123,21 +127,18 @@ static void print_period(struct pj_span period, FILE *stream)
 }
 
 /* A whole number gets ".0", so that a program that infers types does not take it for an integer. */
-static void print_decimal(long double number, FILE *stream)
+static void print_decimal(long double number, const char *after, FILE *stream)
 {
     char text[64];
 
-    pj_format(text, sizeof text, "%.17LG", number);
-    fputs(text, stream);
-    if (!strpbrk(text, ".E"))
-        fputs(".0", stream);
-    fputc(',', stream);
+    pj_format(text, sizeof text, "%.15LG", number);
+    fprintf(stream, "%s%s%s", text, strpbrk(text, ".E") ? "" : ".0", after);
 }
 
 static void print_charge(const struct pj_statement *statement, const struct pj_line *line,
                          const char *issuer, FILE *stream)
 {
-    const struct pj_terms *terms = statement->terms;
+    const char *currency = statement->tariffs.currency;
     const struct pj_figures *figures = &line->figures;
     const char *kind = pj_line_kind_names[line->party->kind];
     struct pj_span billed = {statement->coverage.from_s * PJ_SECOND_NS,
@@ -146,38 +147,50 @@ static void print_charge(const struct pj_statement *statement, const struct pj_l
     /* The account's id and name, the invoice's issuer, the provider and the publisher. */
     for (int i = 0; i < 5; i++)
         pj_print_cell(issuer, stream);
-    pj_print_cell(terms->currency[0] ? terms->currency : NO_CURRENCY, stream);
+    pj_print_cell(*currency ? currency : NO_CURRENCY, stream);
     print_period(billed, stream);
     print_period(pj_span_overlap(line->time, billed), stream);
     fprintf(stream, "Usage,,Usage-Based,,Compute,Other (Compute),Electricity,Energy: %s,", kind);
 
     /* There are no discounts, so the billed, contracted, effective and list costs are equal. */
     for (int i = 0; i < 4; i++)
-        print_decimal(figures->cost, stream);
+        print_decimal(pj_figure(figures, PJ_COST), ",", stream);
 
     /* The priced quantity and the consumed quantity, each with its unit. */
-    for (int i = 0; i < 2; i++) {
-        print_decimal(pj_kwh(terms, pj_sum_value(figures->joules)), stream);
-        fputs("kWh,", stream);
-    }
+    for (int i = 0; i < 2; i++)
+        print_decimal(pj_figure(figures, PJ_KWH), ",kWh,", stream);
 
     print_resource(statement, line, stream);
     print_tags(statement, line, stream);
     fprintf(stream, "%s,", kind);
-    if (terms->carbon.count > 0)
-        print_decimal(figures->co2_kg, stream);
-    pj_print_last_cells(figures, stream);
+    if (pj_statement_has(statement, PJ_CO2_KG))
+        print_decimal(pj_figure(figures, PJ_CO2_KG), ",", stream);
+    pj_print_metered_cells(figures, stream);
+
+    for (size_t i = 0; i < PJ_LENGTH(last_columns); i++) {
+        if (!pj_statement_has(statement, last_columns[i].figure))
+            continue;
+        fputc(',', stream);
+        print_decimal(pj_figure(figures, last_columns[i].figure), "", stream);
+    }
+    fputc('\n', stream);
 }
 
 void pj_statement_print_focus(const struct pj_statement *statement, const char *issuer,
                               FILE *stream)
 {
     fputs(headings, stream);
-    if (statement->terms->carbon.count > 0)
+    if (pj_statement_has(statement, PJ_CO2_KG))
         fputs("x_Co2Kg,", stream);
-    fputs("x_Joules,x_CpuSeconds,x_IdleJoules,x_EstimatedJoules,x_FloorUnknown,x_FloorAssumed\n",
+    fputs("x_Joules,x_CpuSeconds,x_IdleJoules,x_EstimatedJoules,x_FloorUnknown,x_FloorAssumed,"
+          "x_RequestedCpuSeconds",
           stream);
+    for (size_t i = 0; i < PJ_LENGTH(last_columns); i++) {
+        if (pj_statement_has(statement, last_columns[i].figure))
+            fprintf(stream, ",%s", last_columns[i].heading);
+    }
+    fputc('\n', stream);
 
-    for (size_t i = 0; i < statement->n_lines; i++)
-        print_charge(statement, statement->lines[i], issuer, stream);
+    for (size_t i = 0; i < statement->lines.count; i++)
+        print_charge(statement, statement->lines.items[i], issuer, stream);
 }

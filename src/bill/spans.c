@@ -16,6 +16,59 @@ struct pj_span pj_span_overlap(struct pj_span a, struct pj_span b)
     return (struct pj_span){begin_ns, MAX(end_ns, begin_ns)};
 }
 
+static int64_t to_ns(int64_t seconds)
+{
+    if (seconds > INT64_MAX / PJ_SECOND_NS)
+        return INT64_MAX;
+    return MAX(seconds, 0) * PJ_SECOND_NS;
+}
+
+struct pj_span pj_span_of_seconds(int64_t from_s, int64_t to_s)
+{
+    return (struct pj_span){to_ns(from_s), to_ns(to_s)};
+}
+
+/* Returns the start of a local day. The date may lie past the end of its month or year. */
+static int64_t local_midnight_s(struct tm date)
+{
+    date.tm_hour = 0;
+    date.tm_min = 0;
+    date.tm_sec = 0;
+
+    struct pj_stamp midnight = {.naive_s = timegm(&date)};
+    return pj_stamp_resolve(&midnight, INT64_MIN);
+}
+
+struct pj_span pj_local_span(enum pj_local_unit unit, int64_t at_ns)
+{
+    time_t at_s = (time_t)(at_ns / PJ_SECOND_NS);
+    struct tm local = {0};
+
+    PJ_ASSERT(at_ns >= 0);
+    tzset();
+    localtime_r(&at_s, &local);
+
+    /* Some zones are half an hour off UTC, so the hour is found on the local clock. */
+    if (unit == PJ_LOCAL_HOUR) {
+        int64_t start_s = at_s - local.tm_min * 60L - local.tm_sec;
+
+        return pj_span_of_seconds(start_s, start_s + PJ_HOUR_S);
+    }
+
+    struct tm first = local, next = local;
+    if (unit == PJ_LOCAL_DAY) {
+        next.tm_mday++;
+    } else {
+        first.tm_mday = 1;
+        next.tm_mday = 1;
+        next.tm_mon++;
+    }
+
+    /* Where the clocks go back over midnight, the next midnight occurs twice, and its first
+     * occurrence may have passed. The span must still end after `at_ns`. */
+    return pj_span_of_seconds(local_midnight_s(first), MAX(local_midnight_s(next), at_s + 1));
+}
+
 int pj_spans_add(struct pj_spans *spans, struct pj_span span)
 {
     if (span.end_ns <= span.begin_ns)

@@ -12,6 +12,9 @@ struct pj_span {
     int64_t begin_ns, end_ns;
 };
 
+#define PJ_ALL_TIME ((struct pj_span){0, INT64_MAX})
+#define PJ_HOUR_NS (PJ_HOUR_S * PJ_SECOND_NS)
+
 /* All zeros is empty. */
 struct pj_spans {
     struct pj_span *items;
@@ -31,6 +34,23 @@ static inline int64_t pj_span_length(struct pj_span span)
 {
     return span.end_ns - span.begin_ns;
 }
+
+static inline bool pj_span_has(struct pj_span span, int64_t time_ns)
+{
+    return time_ns >= span.begin_ns && time_ns < span.end_ns;
+}
+
+/* Each end is clamped to the range from 0 to INT64_MAX. */
+struct pj_span pj_span_of_seconds(int64_t from_s, int64_t to_s);
+
+enum pj_local_unit {
+    PJ_LOCAL_HOUR,
+    PJ_LOCAL_DAY,
+    PJ_LOCAL_MONTH,
+};
+
+/* Returns the hour, day or month of the local clock in which a moment lies. */
+struct pj_span pj_local_span(enum pj_local_unit unit, int64_t at_ns);
 
 /* Appends a span. An empty span is ignored, and a span that begins where the last one ends extends
  * that one. Returns 0 or -ENOMEM. */

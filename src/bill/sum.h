@@ -3,6 +3,7 @@
  * a large fleet uses in a month, so whole units are counted separately. */
 #pragma once
 
+#include "base/index.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -38,11 +39,13 @@ static inline void pj_sum_merge(struct pj_sum *sum, struct pj_sum other)
     pj_sum_add(sum, other.millionths);
 }
 
-static inline bool pj_sum_equals(struct pj_sum a, struct pj_sum b)
+static inline int pj_sum_compare(struct pj_sum a, struct pj_sum b)
 {
     a = pj_sum_carried(a);
     b = pj_sum_carried(b);
-    return a.whole == b.whole && a.millionths == b.millionths;
+    if (a.whole != b.whole)
+        return PJ_COMPARE(a.whole, b.whole);
+    return PJ_COMPARE(a.millionths, b.millionths);
 }
 
 static inline long double pj_sum_value(struct pj_sum sum)

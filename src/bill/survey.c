@@ -23,30 +23,35 @@ enum column {
     HAS_ENERGY,
 };
 
-static bool is_within(struct pj_span range, int64_t time_ns)
-{
-    return time_ns >= range.begin_ns && time_ns < range.end_ns;
-}
-
 /* Warns if the host's clock jumped into or out of the range. Joules are dated by that clock, and
  * only the operator can say whether it was right before the jump or after it. */
-static void warn_of_step(struct pj_statement *statement, const struct pj_host *host,
-                         int64_t from_ns, int64_t to_ns)
+static void warn_of_step(struct pj_host *host, struct pj_span range, int64_t from_ns, int64_t to_ns)
 {
-    struct pj_span range = pj_terms_range(statement->terms);
     char from[PJ_TIME_SIZE], to[PJ_TIME_SIZE];
 
     if (from_ns <= 0 || llabs(to_ns - from_ns) < MIN_STEP_NS)
         return;
 
-    bool was_in_range = is_within(range, from_ns - 1);
-    if (was_in_range == is_within(range, to_ns))
+    bool was_in_range = pj_span_has(range, from_ns - 1);
+    if (was_in_range == pj_span_has(range, to_ns))
         return;
 
-    pj_warn(&statement->warnings,
+    pj_warn(&host->warnings,
             "the clock of %.200s jumped from %s to %s, across an end of this range. What it "
             "metered while its clock was wrong is billed at the wrong date",
             host->name, pj_format_ns(from_ns, from), pj_format_ns(to_ns, to));
+}
+
+/* A ledger that is in use is an interval or more behind. */
+static void warn_if_early(struct pj_host *host, const struct pj_terms *terms, int64_t end_ns)
+{
+    char end[PJ_TIME_SIZE];
+
+    if (terms->wait_s == 0 && end_ns < pj_terms_range(terms).end_ns)
+        pj_warn(&host->warnings,
+                "this bill is early: collectd is still writing the ledger of %.200s, which so far "
+                "ends at %s. For all that has been used until now, give --wait 60",
+                host->name, pj_format_ns(end_ns, end));
 }
 
 /* `before` is the host of the file's previous entry, or NULL. If it is another host, the machine
@@ -60,6 +65,20 @@ static void note_life(struct pj_host *host, struct pj_span extent, struct pj_hos
         before->renamed_ns = MAX(before->renamed_ns, before_end_ns);
         host->had_other_name = true;
     }
+}
+
+/* Of several ledgers with this host's name, the one that ends last counts. */
+static void note_ledger(struct pj_host *host, struct pj_reader *reader, int64_t end_ns)
+{
+    int order = PJ_COMPARE(end_ns, host->ledger_end_ns);
+
+    if (order < 0 || (order == 0 && strcmp(reader->id, host->ledger_id) < 0))
+        return;
+
+    _Static_assert(sizeof host->ledger_id == sizeof reader->id, "the id is copied whole");
+    memcpy(host->ledger_id, reader->id, sizeof reader->id);
+    host->ledger_end_ns = end_ns;
+    host->is_of_version1 = pj_sql_run(reader->sql, "SELECT max(run) = '' FROM entries", NULL);
 }
 
 /* Notes when the host metered energy, since its VMs are left out for those times. A VM may have the
@@ -87,7 +106,7 @@ static struct pj_span read_extent(struct pj_rows *rows, int column)
  * billing it then reports the damage. */
 static bool is_in_range(struct pj_span extent, struct pj_span range)
 {
-    if (is_within(range, extent.begin_ns))
+    if (pj_span_has(range, extent.begin_ns))
         return true;
     return pj_span_length(pj_span_overlap(extent, range)) > 0;
 }
@@ -146,7 +165,7 @@ int pj_survey_file(struct pj_reader *reader, struct pj_surveyed *surveyed, struc
             host->pruned_ns = MAX(host->pruned_ns, reader->pruned_ns);
 
         note_life(host, extent, before, before_end_ns);
-        warn_of_step(statement, host, pj_rows_integer(rows, STEPPED_FROM_NS), extent.begin_ns);
+        warn_of_step(host, range, pj_rows_integer(rows, STEPPED_FROM_NS), extent.begin_ns);
         before = host;
         before_end_ns = extent.end_ns;
         surveyed->last_row = pj_rows_integer(rows, ROW);
@@ -156,11 +175,10 @@ int pj_survey_file(struct pj_reader *reader, struct pj_surveyed *surveyed, struc
         if (is_relevant(extent, range) && note_run(runs, surveyed->file, rows) < 0)
             return PJ_NO_MEMORY(error);
     }
-    if (before) {
-        _Static_assert(sizeof before->ledger_id == sizeof reader->id, "the id is copied whole");
-        memcpy(before->ledger_id, reader->id, sizeof reader->id);
-        before->is_of_version1 = pj_sql_run(reader->sql, "SELECT max(run) = '' FROM entries", NULL);
-    }
+    if (before && reader->is_live)
+        warn_if_early(before, statement->terms, before_end_ns);
+    if (before)
+        note_ledger(before, reader, before_end_ns);
     return pj_reader_error(reader, error);
 }
 

@@ -1,79 +1,120 @@
 /* SPDX-License-Identifier: MIT */
 #include "bill/terms.h"
 
-#include "base/assert.h"
-#include "base/calendar.h"
+#include "base/index.h"
+#include "bill/hosts.h"
 
-#include <sys/param.h>
+#include <string.h>
+
+const char *const pj_idle_rule_names[PJ_N_IDLE_RULES] = {
+    [PJ_IDLE_SEPARATE] = "separate",
+    [PJ_IDLE_BY_USAGE] = "usage",
+    [PJ_IDLE_BY_REQUESTS] = "requests",
+};
+
+int pj_terms_add_condition(struct pj_terms *terms, struct pj_conditions *conditions,
+                           const char *text, struct pj_error *error)
+{
+    const char *equals = strchr(text, '=');
+
+    if (!equals || equals == text || !equals[1])
+        return PJ_FAIL(error, -EINVAL, "it takes KEY=VALUE, such as team=web");
+
+    PJ_AUTO_FREE char *name = strndup(text, (size_t)(equals - text));
+    if (!name || PJ_RESERVE(conditions->items, conditions->capacity, conditions->count + 1) < 0)
+        return PJ_NO_MEMORY(error);
+
+    int key = pj_bill_keys_add(&terms->keys, name, error);
+    if (key < 0)
+        return key;
+    if (terms->keys.items[key].is_of_time)
+        return PJ_FAIL(error, -EINVAL, "choose the time with --month, or with --from and --to");
+
+    terms->keys.items[key].is_used = true;
+    conditions->keys |= PJ_KEY_BIT(key);
+    conditions->items[conditions->count++] = (struct pj_condition){(size_t)key, equals + 1};
+    return 0;
+}
+
+static void prepare_map(const struct pj_terms *terms, struct pj_map *map, const char *path)
+{
+    map->path = path;
+    map->notation.decimal = terms->settings.texts[PJ_DECIMAL];
+    map->notation.date_order = terms->settings.texts[PJ_DATE_ORDER];
+}
+
+int pj_terms_read_files(struct pj_terms *terms, const char *hosts, const struct pj_strings *maps,
+                        struct pj_error *error)
+{
+    int err = 0;
+
+    if (hosts) {
+        terms->hosts = calloc(1, sizeof *terms->hosts);
+        if (!terms->hosts)
+            return PJ_NO_MEMORY(error);
+
+        prepare_map(terms, terms->hosts, hosts);
+        err = pj_hosts_read(terms->hosts, &terms->keys, error);
+    }
+
+    terms->maps = calloc(maps->count + 1, sizeof *terms->maps);
+    if (!terms->maps)
+        return PJ_NO_MEMORY(error);
+
+    for (size_t i = 0; err == 0 && i < maps->count; i++) {
+        struct pj_map *map = &terms->maps[terms->n_maps++];
+
+        prepare_map(terms, map, maps->items[i]);
+        err = pj_map_read(map, &terms->keys, error);
+    }
+    return err;
+}
 
 void pj_terms_clear(struct pj_terms *terms)
 {
-    pj_strings_clear(&terms->keys);
-    pj_rates_clear(&terms->price);
-    pj_rates_clear(&terms->carbon);
-}
-
-/* Clamps the result to the range from 0 to INT64_MAX. */
-static int64_t to_ns(int64_t seconds)
-{
-    if (seconds > INT64_MAX / PJ_SECOND_NS)
-        return INT64_MAX;
-    return MAX(seconds, 0) * PJ_SECOND_NS;
+    if (terms->hosts)
+        pj_map_clear(terms->hosts);
+    for (size_t i = 0; i < terms->n_maps; i++)
+        pj_map_clear(&terms->maps[i]);
+    free(terms->hosts);
+    free(terms->maps);
+    free(terms->shares.items);
+    free(terms->only.items);
+    pj_strings_clear(&terms->texts);
 }
 
 struct pj_span pj_terms_range(const struct pj_terms *terms)
 {
-    return (struct pj_span){to_ns(terms->from_s), to_ns(terms->to_s)};
-}
-
-static bool has_time_key(const struct pj_terms *terms)
-{
-    return pj_strings_has(&terms->keys, "hour") || pj_strings_has(&terms->keys, "day") ||
-           pj_strings_has(&terms->keys, "month");
-}
-
-/* Returns the start of a local day. The date may lie past the end of its month or year. */
-static int64_t local_midnight_s(struct tm date)
-{
-    date.tm_hour = 0;
-    date.tm_min = 0;
-    date.tm_sec = 0;
-
-    struct pj_stamp midnight = {.naive_s = timegm(&date)};
-    return pj_stamp_resolve(&midnight, INT64_MIN);
+    return pj_span_of_seconds(terms->from_s, terms->to_s);
 }
 
 struct pj_span pj_terms_line_time(const struct pj_terms *terms, int64_t at_ns)
 {
-    time_t at_s = (time_t)(at_ns / PJ_SECOND_NS);
-    struct tm local = {0};
+    if (pj_bill_keys_find(&terms->keys, "hour") >= 0)
+        return pj_local_span(PJ_LOCAL_HOUR, at_ns);
+    if (pj_bill_keys_find(&terms->keys, "day") >= 0)
+        return pj_local_span(PJ_LOCAL_DAY, at_ns);
+    if (pj_bill_keys_find(&terms->keys, "month") >= 0)
+        return pj_local_span(PJ_LOCAL_MONTH, at_ns);
+    return PJ_ALL_TIME;
+}
 
-    PJ_ASSERT(at_ns >= 0);
-    if (!has_time_key(terms))
-        return (struct pj_span){0, INT64_MAX};
+bool pj_terms_meets(const struct pj_terms *terms, const struct pj_condition *condition,
+                    const char *const *values)
+{
+    const struct pj_bill_key *key = &terms->keys.items[condition->key];
+    const char *value = values[condition->key];
 
-    tzset();
-    localtime_r(&at_s, &local);
+    return value && pj_bill_key_compare(key, value, condition->value) == 0;
+}
 
-    /* Some zones are half an hour off UTC, so the hour is found on the local clock. */
-    if (pj_strings_has(&terms->keys, "hour")) {
-        int64_t start_s = at_s - local.tm_min * 60L - local.tm_sec;
+bool pj_terms_shows(const struct pj_terms *terms, const char *const *values)
+{
+    uint64_t fitting = 0;
 
-        return (struct pj_span){to_ns(start_s), to_ns(start_s + PJ_HOUR_S)};
+    for (size_t i = 0; i < terms->only.count; i++) {
+        if (pj_terms_meets(terms, &terms->only.items[i], values))
+            fitting |= PJ_KEY_BIT(terms->only.items[i].key);
     }
-
-    struct tm first = local, next = local;
-    if (pj_strings_has(&terms->keys, "day")) {
-        next.tm_mday++;
-    } else {
-        first.tm_mday = 1;
-        next.tm_mday = 1;
-        next.tm_mon++;
-    }
-
-    /* Where the clocks go back over midnight, the next midnight occurs twice, and its first
-     * occurrence may have passed. The span must still end after `at_ns`. */
-    int64_t start_s = local_midnight_s(first);
-    int64_t end_s = MAX(local_midnight_s(next), at_s + 1);
-    return (struct pj_span){to_ns(start_s), to_ns(end_s)};
+    return fitting == terms->only.keys;
 }

@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static int compare_texts(const void *a, const void *b)
@@ -31,6 +32,30 @@ void pj_warn(struct pj_warnings *warnings, const char *format, ...)
     char *copy = texts->items[texts->count - 1];
     if (pj_index_add(&warnings->index, copy) < 0)
         warnings->is_incomplete = true;
+}
+
+void pj_warnings_sink(void *warnings, enum pj_level level, const char *line)
+{
+    pj_warn(warnings, "%s", line);
+}
+
+void pj_warnings_add_all(struct pj_warnings *warnings, const struct pj_warnings *more)
+{
+    for (size_t i = 0; i < more->texts.count; i++)
+        pj_warn(warnings, "%s", more->texts.items[i]);
+    warnings->is_incomplete |= more->is_incomplete;
+}
+
+/* Numbers go by their value, so that line 9 comes before line 10. */
+static int compare_for_reading(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+void pj_warnings_sort(struct pj_warnings *warnings)
+{
+    if (warnings->texts.count > 0)
+        qsort(warnings->texts.items, warnings->texts.count, sizeof(char *), compare_for_reading);
 }
 
 void pj_warnings_clear(struct pj_warnings *warnings)

@@ -14,4 +14,13 @@ struct pj_warnings {
 };
 
 PJ_PRINTF(2) void pj_warn(struct pj_warnings *warnings, const char *format, ...);
+
+/* The sink of a pj_log whose context is the warnings. */
+void pj_warnings_sink(void *warnings, enum pj_level level, const char *line);
+void pj_warnings_add_all(struct pj_warnings *warnings, const struct pj_warnings *more);
+
+/* Puts them in an order that does not depend on the order of the ledgers. */
+void pj_warnings_sort(struct pj_warnings *warnings);
+
+/* Leaves it empty. */
 void pj_warnings_clear(struct pj_warnings *warnings);

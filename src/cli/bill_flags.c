@@ -1,17 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "cli/bill_flags.h"
 
-#include "base/calendar.h"
-#include "base/cleanup.h"
 #include "base/text.h"
 #include "cli/flags.h"
-#include "schema/keys.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
-
-#define DAY_MINUTES (PJ_DAY_S / 60)
 
 static const char *name_of(const struct pj_call *call, int flag)
 {
@@ -25,29 +19,25 @@ static bool refuse(const struct pj_call *call, int flag, const char *allowed)
     return false;
 }
 
-static bool is_like(const struct pj_call *call, int flag, const char *pattern, const char *allowed)
+static bool is_repeatable(const struct pj_call *call, int flag)
 {
-    const char *text = call->flags[flag];
-
-    if (!text || fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
-        return true;
-    return refuse(call, flag, allowed);
+    return fnmatch("@(map|share|only|*-where)", name_of(call, flag), FNM_EXTMATCH) == 0;
 }
 
 /* A flag holds for all ledgers, wherever it stands among them. */
 static bool has_no_repeats(const struct pj_call *call)
 {
-    for (int flag = 0; flag < PJ_MAX_FLAGS; flag++) {
+    for (int flag = 0; name_of(call, flag); flag++) {
         const struct pj_strings *values = &call->repeats[flag];
 
-        if (flag == PJ_BILL_PRICE + PJ_RATE_WHERE || flag == PJ_BILL_CARBON + PJ_RATE_WHERE)
+        if (is_repeatable(call, flag))
             continue;
         for (size_t i = 1; i < values->count; i++) {
             if (strcmp(values->items[i], values->items[0]) == 0)
                 continue;
             pj_usage_error(call,
                            "--%s is given twice, as \"%s\" and \"%s\". It holds for all the "
-                           "ledgers, so give it once, or make a bill for each value",
+                           "ledgers, so give it once. --hosts gives each host its own terms",
                            name_of(call, flag), values->items[0], values->items[i]);
             return false;
         }
@@ -63,10 +53,10 @@ static const char *find_conflict(const struct pj_call *call)
         return "give the ledgers to bill, such as /var/lib/collectd/perfjoule.db";
     if (flags[PJ_BILL_MONTH] && (flags[PJ_BILL_FROM] || flags[PJ_BILL_TO]))
         return "give --month, or --from and --to, but not both";
-    if (call->json + !!flags[PJ_BILL_CSV] + !!flags[PJ_BILL_FOCUS] > 1)
-        return "give only one of --csv, --json and --focus";
-    if (flags[PJ_BILL_FOCUS] && !flags[PJ_BILL_PRICE])
-        return "--focus is about cost, so it needs --price";
+    if (call->json + !!flags[PJ_BILL_CSV] + !!flags[PJ_BILL_FOCUS] + !!flags[PJ_BILL_HTML] > 1)
+        return "give only one of --csv, --json, --focus and --html";
+    if (flags[PJ_BILL_FOCUS] && flags[PJ_BILL_AGAINST])
+        return "FOCUS has no place for an earlier statement, so give --against with another format";
     return NULL;
 }
 
@@ -87,24 +77,49 @@ static bool has_no_conflict(const struct pj_call *call)
     return false;
 }
 
-static bool read_keys(const struct pj_call *call, struct pj_strings *keys)
+static bool read_keys(const struct pj_call *call, struct pj_bill_keys *keys)
 {
     PJ_AUTO_FREE char *list = strdup(call->flags[PJ_BILL_BY] ?: "workload");
+    const char *allowed = "1 to 16 keys, such as team,day";
+    struct pj_error error;
     char *rest = list;
 
-    for (char *key; (key = strsep(&rest, ", "));) {
-        char lower[16];
+    for (char *name; (name = strsep(&rest, ", "));) {
+        if (!*name)
+            continue;
 
-        pj_format(lower, sizeof lower, "%s", key);
-        for (char *c = lower; *c; c++)
-            *c = (char)tolower((unsigned char)*c);
-        if (pj_list_has(PJ_PLACE_AND_TIME_KEYS, lower) || pj_key_parse(lower) < PJ_N_BUILT_IN_KEYS)
-            key = lower;
-        if (*key && !pj_strings_has(keys, key) && pj_strings_add(keys, key) < 0)
-            return false;
+        int key = pj_bill_keys_add(keys, name, &error);
+        if (key < 0 || key >= PJ_MAX_BY_KEYS)
+            return refuse(call, PJ_BILL_BY, allowed);
+        keys->items[key].is_used = true;
     }
-    if (keys->count == 0 || keys->count > PJ_MAX_BILL_KEYS)
-        return refuse(call, PJ_BILL_BY, "1 to 16 keys, such as team,day");
+    keys->n_by = keys->count;
+    if (keys->n_by == 0)
+        return refuse(call, PJ_BILL_BY, allowed);
+
+    /* The page shows each row's workloads. */
+    return !call->flags[PJ_BILL_HTML] || pj_bill_keys_add(keys, "workload", &error) >= 0;
+}
+
+static bool read_conditions(const struct pj_call *call, int flag, struct pj_terms *terms,
+                            struct pj_conditions *conditions)
+{
+    struct pj_error why;
+
+    for (size_t i = 0; i < call->repeats[flag].count; i++) {
+        const char *text = call->repeats[flag].items[i];
+
+        if (flag == PJ_BILL_SHARE && strcasecmp(text, "other") == 0) {
+            terms->shares_other = true;
+        } else if (flag == PJ_BILL_SHARE && strcasecmp(text, "idle") == 0) {
+            pj_usage_error(call, "to share the idle floor, give --idle usage or --idle requests");
+            return false;
+        } else if (pj_terms_add_condition(terms, conditions, text, &why) < 0) {
+            pj_usage_error(call, "--%s \"%.200s\" is not allowed: %.500s", name_of(call, flag),
+                           text, why.text);
+            return false;
+        }
+    }
     return true;
 }
 
@@ -146,97 +161,130 @@ static bool read_range(const struct pj_call *call, struct pj_terms *terms)
 
 static bool read_idle_rule(const struct pj_call *call, enum pj_idle_rule *rule)
 {
-    static const char *const names[] = {
-        [PJ_IDLE_SEPARATE] = "separate",
-        [PJ_IDLE_BY_USAGE] = "usage",
-        [PJ_IDLE_BY_REQUESTS] = "requests",
-    };
-
-    for (*rule = 0; *rule < PJ_LENGTH(names); ++*rule) {
-        if (strcasecmp(call->flags[PJ_BILL_IDLE] ?: "separate", names[*rule]) == 0)
+    for (*rule = 0; *rule < PJ_N_IDLE_RULES; ++*rule) {
+        if (strcasecmp(call->flags[PJ_BILL_IDLE] ?: "separate", pj_idle_rule_names[*rule]) == 0)
             return true;
     }
     return refuse(call, PJ_BILL_IDLE, "separate, usage or requests");
 }
 
-static bool read_billing(const struct pj_call *call, struct pj_terms *terms)
+/* 0.99 is probably meant as 99%, and would let nearly any bill pass. */
+static bool read_min_coverage(const struct pj_call *call, double *percent)
 {
-    const char *currency = call->flags[PJ_BILL_CURRENCY];
+    char text[32];
 
-    if (currency && !pj_currency_parse(currency, terms->currency))
-        return refuse(call, PJ_BILL_CURRENCY, "a code of ISO 4217, such as EUR");
-    return is_like(call, PJ_BILL_ISSUER, "*[![:space:]]*", "the name of who bills");
+    if (!call->flags[PJ_BILL_MIN_COVERAGE])
+        return true;
+
+    pj_format(text, sizeof text, "%s", call->flags[PJ_BILL_MIN_COVERAGE]);
+    pj_cut_suffix(text, "%");
+    if (pj_parse_double(text, percent) == 0 && (*percent == 0 || (*percent > 1 && *percent <= 100)))
+        return true;
+    return refuse(call, PJ_BILL_MIN_COVERAGE, "a percentage above 1 and up to 100, such as 99.5");
 }
 
-/* `first` is the flag that gives the rate itself. */
-static bool check_rate_flags(const struct pj_call *call, int first)
+static bool check_issuer(const struct pj_call *call)
 {
-    const char *const *flags = call->flags + first;
-    const struct pj_strings *filters = &call->repeats[first + PJ_RATE_WHERE];
+    const char *issuer = call->flags[PJ_BILL_ISSUER];
 
-    for (int i = PJ_RATE + 1; i < PJ_N_RATE_FLAGS; i++) {
-        if (flags[i] && !flags[PJ_RATE]) {
-            pj_usage_error(call, "--%s needs --%s", name_of(call, first + i), name_of(call, first));
-            return false;
-        }
+    if (issuer && !issuer[strspn(issuer, PJ_SPACES)])
+        return refuse(call, PJ_BILL_ISSUER, "the name of who bills");
+    return true;
+}
+
+/* Returns the setting that a flag gives, or -1. */
+static int find_setting(const char *name)
+{
+    name = pj_skip_prefix(name, "no-") ?: name;
+    for (int i = 0; i < PJ_N_SETTINGS; i++) {
+        if (strcmp(pj_setting_names[i], name) == 0)
+            return i;
     }
-    if (flags[PJ_RATE_ENDS] && flags[PJ_RATE_NO_ENDS]) {
-        pj_usage_error(call, "give only one of --%s and --%s", name_of(call, first + PJ_RATE_ENDS),
-                       name_of(call, first + PJ_RATE_NO_ENDS));
+    return -1;
+}
+
+/* Joins the values of a repeatable flag, with a line for each. Returns NULL without memory. */
+static const char *join_lines(const struct pj_strings *values, struct pj_terms *terms)
+{
+    PJ_AUTO_FREE char *text = strdup(values->items[0]);
+
+    for (size_t i = 1; text && i < values->count; i++) {
+        if (pj_format_new(&text, "%s\n%s", text, values->items[i]) < 0)
+            return NULL;
+    }
+    if (!text || pj_strings_add(&terms->texts, text) < 0)
+        return NULL;
+    return terms->texts.items[terms->texts.count - 1];
+}
+
+static bool read_setting(const struct pj_call *call, int flag, size_t setting,
+                         struct pj_terms *terms)
+{
+    const char *name = pj_setting_names[setting];
+    const char *text = call->flags[flag];
+
+    if (terms->settings.texts[setting]) {
+        pj_usage_error(call, "give only one of --%s and --no-%s", name, name);
         return false;
     }
-    for (size_t i = 0; i < filters->count; i++) {
-        if (fnmatch("?*=*", filters->items[i], 0) != 0) {
-            pj_usage_error(call, "--%s \"%s\" is not allowed: it takes COLUMN=VALUE",
-                           name_of(call, first + PJ_RATE_WHERE), filters->items[i]);
+    if (!call->command->flags[flag].value)
+        text = pj_skip_prefix(name_of(call, flag), "no-") ? "no" : "yes";
+    if (is_repeatable(call, flag))
+        text = join_lines(&call->repeats[flag], terms);
+    if (!text) {
+        pj_usage_error(call, "out of memory");
+        return false;
+    }
+
+    const char *allowed = pj_setting_check(setting, text);
+    if (allowed) {
+        pj_usage_error(call, "--%s \"%s\" is not allowed: it takes %s", name, text, allowed);
+        return false;
+    }
+    terms->settings.texts[setting] = text;
+    return true;
+}
+
+/* Without --hosts, a flag such as --price-unit would have nothing to apply to. */
+static bool has_its_rate(const struct pj_call *call, int flag, size_t setting,
+                         const struct pj_settings *settings)
+{
+    size_t rate = setting - setting % PJ_N_RATE_SETTINGS;
+
+    if (setting >= PJ_DATE_ORDER || settings->texts[rate] || call->flags[PJ_BILL_HOSTS])
+        return true;
+    pj_usage_error(call, "--%s needs --%s", name_of(call, flag), pj_setting_names[rate]);
+    return false;
+}
+
+/* Each rate's own flag comes before those that say how to read it. */
+static bool read_settings(const struct pj_call *call, struct pj_terms *terms)
+{
+    for (int flag = 0; name_of(call, flag); flag++) {
+        int setting = find_setting(name_of(call, flag));
+
+        if (setting < 0 || !call->flags[flag])
+            continue;
+        if (!read_setting(call, flag, (size_t)setting, terms))
             return false;
-        }
+        if (!has_its_rate(call, flag, (size_t)setting, &terms->settings))
+            return false;
     }
     return true;
 }
 
-static bool read_rate_options(const struct pj_call *call, int first,
-                              struct pj_rates_options *options)
-{
-    const char *const *flags = call->flags + first;
-
-    *options = (struct pj_rates_options){
-        .flag = name_of(call, first),
-        .is_price = first == PJ_BILL_PRICE,
-        .column = flags[PJ_RATE_COLUMN],
-        .zone = flags[PJ_RATE_ZONE],
-        .date_order = call->flags[PJ_BILL_DATE_ORDER],
-        .decimal = call->flags[PJ_BILL_DECIMAL],
-        .filters = &call->repeats[first + PJ_RATE_WHERE],
-        .has_ends = flags[PJ_RATE_ENDS] != NULL,
-        .has_starts = flags[PJ_RATE_NO_ENDS] != NULL,
-        .holds = call->flags[PJ_BILL_HOLD] != NULL,
-    };
-
-    if (options->zone && !pj_zone_has_file(options->zone))
-        return refuse(call, first + PJ_RATE_ZONE,
-                      "a zone that tzdata has, such as UTC or Europe/Berlin");
-    if (flags[PJ_RATE_UNIT] &&
-        !pj_unit_parse(flags[PJ_RATE_UNIT], options->is_price, &options->unit))
-        return refuse(call, first + PJ_RATE_UNIT,
-                      options->is_price ? PJ_PRICE_UNITS : PJ_CARBON_UNITS);
-    if (!pj_flag_count(call, first + PJ_RATE_STEP, &options->step_minutes))
-        return false;
-    if (options->step_minutes > 0 && DAY_MINUTES % options->step_minutes != 0)
-        return refuse(call, first + PJ_RATE_STEP,
-                      "minutes that divide a day, such as 15, 30 or 60");
-    return check_rate_flags(call, first);
-}
-
 bool pj_bill_read_flags(const struct pj_call *call, struct pj_terms *terms)
 {
-    *terms = (struct pj_terms){.from_s = INT64_MIN, .to_s = INT64_MAX, .pue = 1};
+    *terms = (struct pj_terms){
+        .from_s = INT64_MIN,
+        .to_s = INT64_MAX,
+        .wants_details = call->flags[PJ_BILL_HTML] != NULL,
+    };
 
     return has_no_conflict(call) && read_keys(call, &terms->keys) && read_range(call, terms) &&
-           read_idle_rule(call, &terms->idle) && read_billing(call, terms) &&
-           pj_flag_number(call, PJ_BILL_PUE, 1, 10, &terms->pue) &&
-           is_like(call, PJ_BILL_DATE_ORDER, "@(dmy|mdy)", "dmy or mdy") &&
-           is_like(call, PJ_BILL_DECIMAL, "[.,]", "a point or a comma") &&
-           read_rate_options(call, PJ_BILL_PRICE, &terms->price.options) &&
-           read_rate_options(call, PJ_BILL_CARBON, &terms->carbon.options);
+           read_idle_rule(call, &terms->idle) && check_issuer(call) && read_settings(call, terms) &&
+           read_conditions(call, PJ_BILL_SHARE, terms, &terms->shares) &&
+           read_conditions(call, PJ_BILL_ONLY, terms, &terms->only) &&
+           read_min_coverage(call, &terms->min_coverage_percent) &&
+           pj_flag_count(call, PJ_BILL_WAIT, &terms->wait_s);
 }

@@ -5,7 +5,7 @@
 #include "config/options.h"
 
 #define PJ_EXIT_USAGE 2
-#define PJ_MAX_FLAGS 40
+#define PJ_MAX_FLAGS 48
 
 /* A flag that one subcommand has, besides those of the plugin's options. */
 struct pj_flag {

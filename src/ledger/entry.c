@@ -7,24 +7,17 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A step of a 64-bit hash. The shift lets high bits reach low ones. */
-static uint64_t mix(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ (hash >> 29);
-}
-
-static uint64_t mix_text(uint64_t hash, const char *text)
+uint64_t pj_mix_text(uint64_t hash, const char *text)
 {
     do
-        hash = mix(hash, (unsigned char)*text + 1U);
+        hash = pj_mix(hash, (unsigned char)*text + 1U);
     while (*text++);
     return hash;
 }
 
 uint64_t pj_entry_key(const char *origin, int64_t serial)
 {
-    return mix(mix_text(1, origin), (uint64_t)serial);
+    return pj_mix(pj_mix_text(1, origin), (uint64_t)serial);
 }
 
 static uint64_t mix_row(uint64_t hash, struct pj_rows *rows, size_t first_column)
@@ -34,11 +27,20 @@ static uint64_t mix_row(uint64_t hash, struct pj_rows *rows, size_t first_column
 
     for (size_t i = first_column; i < count; i++) {
         if (values[i].text)
-            hash = mix_text(hash, values[i].text);
+            hash = pj_mix_text(hash, values[i].text);
         else
-            hash = mix(hash, (uint64_t)values[i].integer);
+            hash = pj_mix(hash, (uint64_t)values[i].integer);
     }
     return hash;
+}
+
+uint64_t pj_labels_digest(struct pj_reader *reader, int64_t workload_id)
+{
+    struct pj_memo *memo = pj_reader_memo(reader, workload_id);
+
+    if (memo->number == 0)
+        memo->number = mix_row(1, pj_reader_labels(reader, workload_id), 0);
+    return memo->number;
 }
 
 /* Rows are summed, and workloads go by their labels, since each file numbers them its own way. */
@@ -49,13 +51,8 @@ static uint64_t digest(struct pj_reader *reader, int64_t id)
     for (struct pj_rows *rows = pj_reader_books(reader, id); pj_rows_next(rows);)
         sum += mix_row(1, rows, 0);
 
-    for (struct pj_rows *rows = pj_reader_usage(reader, id); pj_rows_next(rows);) {
-        struct pj_memo *labels = pj_reader_memo(reader, pj_rows_integer(rows, 0));
-
-        if (labels->number == 0)
-            labels->number = mix_row(1, pj_reader_labels(reader, labels->workload_id), 0);
-        sum += mix_row(labels->number, rows, 1);
-    }
+    for (struct pj_rows *rows = pj_reader_usage(reader, id); pj_rows_next(rows);)
+        sum += mix_row(pj_labels_digest(reader, pj_rows_integer(rows, 0)), rows, 1);
     return sum;
 }
 

@@ -19,6 +19,18 @@ int pj_entry_read(struct pj_entry *entry, struct pj_reader *reader, int64_t id,
                   struct pj_error *error);
 void pj_entry_clear(struct pj_entry *entry);
 
+/* A step of a 64-bit hash. The shift lets high bits reach low ones. */
+static inline uint64_t pj_mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ (hash >> 29);
+}
+
+uint64_t pj_mix_text(uint64_t hash, const char *text);
+
+/* A hash of a workload's labels, which is the same in every file. Uses the reader's memos. */
+uint64_t pj_labels_digest(struct pj_reader *reader, int64_t workload_id);
+
 /* The same for all copies of an entry, and for no other. */
 uint64_t pj_entry_key(const char *origin, int64_t serial);
 

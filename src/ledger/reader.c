@@ -22,15 +22,19 @@ static int add_remedy(int err, struct pj_error *error)
 }
 
 /* Returns whether the file has a write-ahead log, or -errno with a text. */
-static int read_header(const char *path, struct pj_error *error)
+static int read_header(struct pj_reader *reader, struct pj_error *error)
 {
-    PJ_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    PJ_AUTO_CLOSE int fd = open(reader->real_path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_len = 1};
     struct stat status;
 
     if (fd < 0 || fstat(fd, &status) < 0)
         return PJ_FAIL(error, -EIO, "%s", pj_strerror(-errno));
     if (!S_ISREG(status.st_mode))
         return PJ_FAIL(error, -EISDIR, "it is not a regular file");
+
+    /* The daemon keeps the first byte locked: see file.c. */
+    reader->is_live = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_WRLCK;
     return pj_wal_is_used(fd, error);
 }
 
@@ -40,7 +44,7 @@ static int open_database(struct pj_reader *reader, const char *path, struct pj_e
     if (!real_path)
         return PJ_FAIL(error, errno == EACCES ? -EIO : -ENOENT, "%s", pj_strerror(-errno));
 
-    int has_log = read_header(real_path, error);
+    int has_log = read_header(reader, error);
     if (has_log < 0)
         return has_log;
 
@@ -123,7 +127,7 @@ struct pj_memo *pj_reader_memo(struct pj_reader *reader, int64_t workload_id)
     struct pj_memo *memo = &reader->memos[(uint64_t)workload_id % PJ_MEMO_SIZE];
 
     if (memo->workload_id != workload_id)
-        *memo = (struct pj_memo){.workload_id = workload_id, .number = 0};
+        *memo = (struct pj_memo){.workload_id = workload_id};
     return memo;
 }
 

@@ -12,16 +12,14 @@ struct pj_reader {
     char *real_path;
     enum pj_sql_mode mode;
     char id[64], host[256];
-    int version; /* of the file itself */
+    int version;  /* of the file itself */
+    bool is_live; /* a daemon is writing to it */
     int64_t revision, pruned_ns;
 
     /* What the reader's one user has worked out for the rows of `workloads`. */
     struct pj_memo {
         int64_t workload_id;
-        union {
-            void *pointer;
-            uint64_t number;
-        };
+        uint64_t number;
     } memos[PJ_MEMO_SIZE];
 };
 

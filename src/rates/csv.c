@@ -4,10 +4,8 @@
 #include "base/text.h"
 
 #include <csv.h>
-#include <iconv.h>
 #include <string.h>
 
-#define MAX_MEGABYTES 128
 #define MAX_ROWS 3000000
 #define MAX_ROW_BYTES 65536
 
@@ -20,52 +18,6 @@ struct pj_csv {
     size_t used;
     char text[MAX_ROW_BYTES + PJ_MAX_CELLS];
 };
-
-/* Excel's "Unicode text". */
-static int from_utf16(char **text, size_t size)
-{
-    size_t room = 2 * size;
-    PJ_AUTO_FREE char *converted = calloc(1, room + 1);
-    char *in = *text, *out = converted;
-
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return -errno;
-
-    int err = !converted                                                ? -ENOMEM
-              : iconv(converter, &in, &size, &out, &room) == (size_t)-1 ? -errno
-                                                                        : 0;
-    iconv_close(converter);
-    if (err == 0) {
-        free(*text);
-        *text = PJ_TAKE(converted);
-    }
-    return err;
-}
-
-/* Not by its size, since it may be a pipe. */
-int pj_csv_load(const char *path, char **text, struct pj_error *error)
-{
-    size_t max_size = (size_t)MAX_MEGABYTES << 20;
-
-    PJ_AUTO(fclose) FILE *file = fopen(path, "re");
-    PJ_AUTO_FREE char *bytes = file ? calloc(1, max_size + 2) : NULL;
-    size_t size = bytes ? fread(bytes, 1, max_size + 1, file) : 0;
-    if (!bytes || ferror(file))
-        return PJ_FAIL(error, -EIO, "it is not a number, and cannot be read as a file: %s",
-                       pj_strerror(-errno));
-    if (size > max_size)
-        return PJ_FAIL(error, -EFBIG,
-                       "it is larger than %d MiB. Cut it down to the months that you bill",
-                       MAX_MEGABYTES);
-
-    bool is_utf16 = pj_skip_prefix(bytes, "\xff\xfe") || pj_skip_prefix(bytes, "\xfe\xff");
-    if (is_utf16 ? from_utf16(&bytes, size) < 0 : strlen(bytes) != size)
-        return PJ_FAIL(error, -EILSEQ, "it is not text. Unpack it, or save it as CSV");
-
-    *text = PJ_TAKE(bytes);
-    return 0;
-}
 
 struct pj_csv *pj_csv_new(const char *text, char delimiter)
 {
@@ -160,8 +112,15 @@ static int parse_row(struct pj_csv *csv, struct pj_error *error)
         csv->next += length;
         count_line(csv, csv->next - 1);
     }
-    if (!csv->has_row)
-        csv_fini(&csv->parser, take_cell, end_row, csv);
+    if (csv->has_row)
+        return 0;
+
+    /* These options make it an error that the text ends within quotes. */
+    csv_set_opts(&csv->parser, CSV_STRICT | CSV_STRICT_FINI);
+    if (csv_fini(&csv->parser, take_cell, end_row, csv) != 0)
+        return PJ_FAIL(error, -EINVAL,
+                       "a quote in line %zu is never closed. Close it, or remove it",
+                       csv->row.line);
     return 0;
 }
 
@@ -178,7 +137,7 @@ int pj_csv_next(struct pj_csv *csv, const struct pj_row **row, struct pj_error *
         return err;
     if (csv->has_too_many_cells)
         return PJ_FAIL(error, -E2BIG,
-                       "line %zu has more than %d columns. Keep only the times and the values",
+                       "line %zu has more than %d columns. Keep only those that the bill needs",
                        csv->row.line, PJ_MAX_CELLS);
     if (++csv->n_rows > MAX_ROWS)
         return PJ_FAIL(error, -E2BIG,

@@ -7,6 +7,9 @@
 
 #define PJ_MAX_CELLS 1000
 
+/* In the order to try them. The comma comes last, since it may be a decimal one. */
+#define PJ_DELIMITERS "\t;|,"
+
 struct pj_csv;
 
 /* The cells are trimmed, and last until the next row. */
@@ -14,9 +17,6 @@ struct pj_row {
     size_t line, count;
     const char *cells[PJ_MAX_CELLS];
 };
-
-/* The whole file's text, to be freed. Returns 0 or -errno with a text. */
-int pj_csv_load(const char *path, char **text, struct pj_error *error);
 
 /* `text` must outlive it. NULL without memory. */
 struct pj_csv *pj_csv_new(const char *text, char delimiter);

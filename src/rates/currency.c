@@ -36,9 +36,15 @@ bool pj_currency_find(const char *heading, char code[PJ_CURRENCY_SIZE])
     return pj_currency_parse(found, code);
 }
 
-bool pj_currency_has_dollar_sign(const char *code)
+bool pj_currency_has_sign(const char *code, const char *sign)
 {
-    return code[2] == 'D' || pj_list_has("ARS,BRL,CLP,COP,CUP,DOP,MXN,NIO,UYU", code);
+    if (strcmp(sign, "$") == 0)
+        return code[2] == 'D' || pj_list_has("ARS,BRL,CLP,COP,CUP,DOP,MXN,NIO,UYU", code);
+    if (strcmp(sign, "\u00a3") == 0)
+        return pj_list_has("EGP,FKP,GBP,GIP,LBP,SHP,SSP,SYP", code);
+    if (strcmp(sign, "\u00a5") == 0)
+        return pj_list_has("CNY,JPY", code);
+    return strcmp(code, "EUR") == 0;
 }
 
 bool pj_currency_parse(const char *text, char code[PJ_CURRENCY_SIZE])

@@ -9,8 +9,8 @@
  * false, and leaves `code` alone, unless there is exactly one. */
 bool pj_currency_find(const char *heading, char code[PJ_CURRENCY_SIZE]);
 
-/* Whether "$" can stand for it. */
-bool pj_currency_has_dollar_sign(const char *code);
+/* Whether a sign such as "$" can stand for it. */
+bool pj_currency_has_sign(const char *code, const char *sign);
 
 /* Whether ISO 4217 has the code, in whatever letter case. If so, `code` gets it in capitals. */
 bool pj_currency_parse(const char *text, char code[PJ_CURRENCY_SIZE]);

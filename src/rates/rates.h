@@ -4,11 +4,12 @@
 
 #include "base/array.h"
 #include "base/log.h"
+#include "rates/source.h"
 #include "rates/unit.h"
 
 /* What the flags say. The pointers may be NULL, but for the first. */
 struct pj_rates_options {
-    const char *flag; /* "price" or "carbon", as in the names of its flags */
+    const char *flag; /* such as "price", as in the names of its flags */
     bool is_price;
     const char *column, *zone, *date_order, *decimal;
     const struct pj_strings *filters; /* each is COLUMN=VALUE */
@@ -23,7 +24,8 @@ struct pj_rates {
     struct pj_rates_options options;
     const char *name;
     bool is_from_file;
-    struct pj_rate_unit unit; /* in which it was given; its name is empty if nothing named one */
+    char sha256[PJ_SHA256_SIZE]; /* of that file */
+    struct pj_rate_unit unit;    /* in which it was given; its name is empty if nothing named one */
     struct pj_rate {
         int64_t from_s, until_s;
         double value; /* NaN if the row has none */

@@ -55,10 +55,24 @@ static int read_number(struct pj_rates *rates, const char *text, struct pj_error
     return 0;
 }
 
+static int read_file(struct pj_rates *rates, const char *path, const struct pj_log *log,
+                     struct pj_error *error)
+{
+    PJ_AUTO_FREE char *text = NULL;
+    struct pj_error why;
+
+    int err = pj_source_load(path, &text, rates->sha256, &why);
+    if (err == -EIO)
+        return PJ_FAIL(error, err, "it is not a number, and cannot be read as a file: %.200s",
+                       why.text);
+    if (err < 0)
+        return PJ_FAIL(error, err, "%s", why.text);
+    return pj_rates_parse(rates, text, log, error);
+}
+
 int pj_rates_read(struct pj_rates *rates, const char *given, const struct pj_log *log,
                   struct pj_error *error)
 {
-    PJ_AUTO_FREE char *text = NULL;
     struct pj_error why;
     int err;
 
@@ -66,7 +80,7 @@ int pj_rates_read(struct pj_rates *rates, const char *given, const struct pj_log
     if (pj_is_number(given))
         err = read_number(rates, given, &why);
     else
-        err = pj_csv_load(given, &text, &why) ?: pj_rates_parse(rates, text, log, &why);
+        err = read_file(rates, given, log, &why);
     if (err < 0)
         return PJ_FAIL(error, err, "--%s %.200s: %.650s", rates->options.flag, given, why.text);
     return 0;

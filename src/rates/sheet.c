@@ -12,9 +12,6 @@
 #define MAX_TITLE_ROWS 100
 #define MAX_HEADING_SIZE 1000
 
-/* The comma comes last, since it may be a decimal one. */
-#define DELIMITERS "\t;|,"
-
 const char *pj_sheet_heading(const struct pj_sheet *sheet, size_t column)
 {
     return column < sheet->headings.count ? sheet->headings.items[column] : "";
@@ -249,7 +246,7 @@ int pj_sheet_find(struct pj_sheet *sheet, const char *text, struct pj_error *err
     int found = 0;
 
     sheet->text = text;
-    for (const char *delimiter = DELIMITERS; *delimiter && found != -ENOMEM; delimiter++) {
+    for (const char *delimiter = PJ_DELIMITERS; *delimiter && found != -ENOMEM; delimiter++) {
         sheet->delimiter = *delimiter;
         found = find_table(sheet, &cause, error);
         if (found > 0)

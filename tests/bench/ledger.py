@@ -37,7 +37,7 @@ RENAME = {
 
 
 def report(what, figures):
-    """The first figure is ours, and the second, if there is one, the baseline's."""
+    """The second figure, if there is one, is the baseline's unless the row says otherwise."""
     print_row(what, *(f"{figure:.3g}" for figure in figures), *(f"{figures[0] / other:.2f}" for other in figures[1:]))
 
 
@@ -96,12 +96,37 @@ def measure(commands, rounds):
     return zip(*((statistics.median(seconds for seconds, _ in own), max(peak for _, peak in own)) for own in runs))
 
 
+def make_map(path):
+    """10,000 rows: for each workload four corrections by date, in four styles of pattern, and one row with no
+    dates. The rest match nothing here, as in a map for several clusters."""
+    rows = ["workload,namespace,team,from,to,set:team,set:cost_centre"]
+    for n in range(SIZE):
+        name = f"k8s_namespace-{n % 40}_deployment-{n}-7d9f8c6b5-x2x4z_app"
+        patterns = (name, f"*deployment-{n}-*", f"k8s_*_deployment-{n}-*_app", f"*-{n}-7d9f*")
+        for week, pattern in enumerate(patterns):
+            days = ",".join(f"2026-03-{1 + 7 * week + day:02} {n % 24:02}:30" for day in (n % 3, 3 + n % 4))
+            rows.append(f"{pattern},namespace-{n % 40},team-*,{days},team-{(n + week) % 10},")
+        rows.append(f"{name},,,,,,{4000 + n % 50}")
+    rows += [f"*other-{n}-*,,,,,team-0,1" for n in range(10001 - len(rows))]
+    path.write_text("\n".join(rows))
+    return path
+
+
+def cost_of_a_map(fleet, path):
+    plain = [BUILD / "perfjoule", *BILL, "--by=workload,team", *fleet]
+    seconds, megabytes = measure([[*plain, "--map", make_map(path)], plain], 3)
+    report(f"Seconds to bill {len(fleet)} hosts with a map, and with none", seconds)
+    report("MB for that", megabytes)
+
+
 def bill_fleet(build, month, version, size):
     with tempfile.TemporaryDirectory(dir=month.parent) as directory:
         fleet = [shutil.copy(month, f"{directory}/host{n}.db") for n in range(size)]
         for n, path in enumerate(fleet):
             run_sql(path, RENAME[version].format(f"host{n}"))
         os.sync()
+        if build == BUILD and size == FLEETS[0]:
+            cost_of_a_map(fleet, month.parent / "map.csv")
         (seconds,), (megabytes,) = measure([[build / "perfjoule", *BILL, *fleet]], 1)
         return seconds, megabytes
 

@@ -8,7 +8,7 @@ import shutil
 from decimal import Decimal
 
 import pytest
-from harness import SOURCE
+from harness import SOURCE, month
 from harness.command import perfjoule
 from harness.ledger import BERLIN, HOUR, KWH, MARCH, MadeUp, at, bill, by_keys, export, query, run, run_sql
 
@@ -45,7 +45,7 @@ data              1.000    6.00   1.20    2.40 ~ *
 unassigned        0.100    1.50   0.30    0.60
 (idle)                    30.00   6.00   12.00
 (other)                    3.00   0.60    1.20
-Total             4.100  100.50  20.10   40.20 ~
+Total             4.100  100.50  20.10   40.20 ~ *
 
 Idle is what the hosts draw at rest, and other is work outside the workloads.
 ~ 6 kWh are estimated, not measured.
@@ -294,18 +294,11 @@ def test_books_that_were_tampered_with_are_refused(ledger):
 
 
 def test_the_month_in_the_manual(tmp_path):
-    start = at("2026-03-01", BERLIN)
-    teams = {"api/web": (52, 5, 4), "etl/data": (31, 2.5, 8), "cron/platform": (4, 0.3, 0)}
-    for host in ("node1", "node2"):
-        ledger = MadeUp(tmp_path / f"{host}.db", host)
-        for hour in range(743):
-            if host == "node1" or hour // 24 != 10:
-                usage = {name: tuple(HOUR * figure for figure in figures) for name, figures in teams.items()}
-                ledger.period(start + hour * HOUR, usage, idle=95 * HOUR, other=6 * HOUR)
+    month.prepare(tmp_path)
+    printed, shown = month.follow_manual(tmp_path)
+    assert printed == shown and "web" in (tmp_path / "web.html").read_text()
 
-    manual = (SOURCE / "docs/billing.md").read_text()
-    flags, shown = re.search(r"\$ TZ=Europe/Berlin perfjoule bill (.*) /srv/ledgers\n([^`]*)", manual).groups()
-    assert run(*flags.split(), tmp_path, zone=BERLIN).stdout == shown
-
-    (fleet_query,) = re.findall(r"```sql\n([^`]*)", manual)
-    assert ("workload", "web", pytest.approx(0.052 * 719)) in query(tmp_path / "node2.db", fleet_query)
+    (fleet_query,) = re.findall(r"```sql\n([^`]*)", (SOURCE / "docs/bill.md").read_text())
+    host = tmp_path / "ledgers/osl-1.db"
+    research_kwh = float(by_keys(bill("--by=team", host), "kwh")["research"])
+    assert ("workload", "research", pytest.approx(research_kwh)) in query(host, fleet_query)

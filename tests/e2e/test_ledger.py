@@ -79,6 +79,20 @@ def test_after_clean_stops_it_has_every_microjoule_of_the_series_and_a_gap(start
     assert path.with_name("ledger.db-wal").stat().st_size == 0
 
 
+def test_a_bill_says_that_it_is_early_and_can_wait_for_all_of_a_job(start, cgroups, path):
+    cgroups.make("job")
+    daemon = start(interval=2)
+    await_write(path)
+    cgroups.run("job", "burn", 0.3)
+    early, whole = bill(path), bill("--wait=60", path)
+    assert "is early" in str(early["warnings"]) and not whole["warnings"]
+
+    daemon.wait()
+    daemon.stop()
+    last = bill(path)
+    assert by_keys(whole)["job"] == by_keys(last)["job"] > 0 and not last["warnings"]
+
+
 def test_late_labels_move_a_dead_containers_joules(start, cgroups, host_root, path):
     daemon = start()
     cgroups.make(job := f"docker-{container_id('late')}.scope")
@@ -425,5 +439,5 @@ def test_a_host_that_never_rests_says_everywhere_that_its_floor_is_assumed(colle
     assert found["floor_unknown_joules"] == found["rows"][0]["joules"]
 
     heading, row = perfjoule("bill", path, "--csv").stdout.splitlines()[:2]
-    assert heading.endswith(",floor_unknown,floor_assumed") and row.endswith(",true,true")
+    assert ",floor_unknown,floor_assumed," in heading and ",true,true," in row
     assert "are assumed to be idle" in " ".join(perfjoule("bill", path).stdout.split())

@@ -225,8 +225,8 @@ def test_the_head_shows_the_means_and_the_units_that_were_read(priced, tmp_path,
     (tmp_path / "c.csv").write_text(lines(ISO, (300, 300, 300)))
     flags = ["--price", tmp_path / "p.csv", "--carbon", tmp_path / "c.csv", ledger.path]
     head = [
-        f"Mean price: 0.08 EUR per kWh, from {tmp_path}/p.csv, which has EUR/MWh",
-        f"Mean carbon intensity: 300 g per kWh, from {tmp_path}/c.csv, which names no unit",
+        "Mean price: 0.08 EUR per kWh, from p.csv, which has EUR/MWh",
+        "Mean carbon intensity: 300 g per kWh, from c.csv, which names no unit",
     ]
     assert all(line.startswith(start) for line, start in zip(run(*flags).stdout.splitlines()[1:], head))
     assert all(start in run("--csv", *flags).stderr for start in head)

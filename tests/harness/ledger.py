@@ -85,11 +85,12 @@ class MadeUp:
         return clone
 
     def workload(self, name):
-        """A name is NAME or NAME/TEAM."""
+        """A name is NAME or NAME/TEAM. One such as k8s_shop_api_app is in the namespace shop."""
         if name not in self.ids:
             own, _, team = name.partition("/")
-            values = (own, json.dumps({"team": team or "unassigned"}, ensure_ascii=False))
-            sql = "INSERT INTO workloads VALUES (NULL, ?, 'container', '', '', '', '', '', '', ?, 0)"
+            namespace = own.split("_")[1] if own.startswith("k8s_") else ""
+            values = (own, namespace, json.dumps({"team": team or "unassigned"}, ensure_ascii=False))
+            sql = "INSERT INTO workloads VALUES (NULL, ?, 'container', ?, '', '', '', '', '', ?, 0)"
             self.ids[name] = self.db.execute(sql, values).lastrowid
         return self.ids[name]
 

@@ -19,3 +19,4 @@ def test_the_demo_shows_counters_and_watts_and_cleans_up():
     costs = dict(re.findall(r"^(data|web) +\S+ +\S+ +(\S+)", output.split("The bill")[1], re.M))
     assert float(costs["data"]) > 10 * float(costs["web"])
     assert not list(unified_mount().glob("perfjoule-demo-*"))
+    assert "service_cruncher" in (SOURCE / "build/demo/statement.html").read_text() and "statement.html" in output

@@ -66,6 +66,7 @@ def test_without_bpf_says_so_when_it_is_asked_for(builds, prepare, cgroups):
     ("libpfm4-dev", "/usr/include/perfmon"),
     ("libjansson-dev", r".*/jansson\.pc"),
     ("libcsv-dev", "/usr/include/csv.h"),
+    ("libmd-dev", r".*/libmd\.pc"),
     ("libncurses-dev", r".*/ncurses\.pc"),
     ("libbpf-dev", r".*/libbpf\.pc"),
     ("clang", "/usr/bin/clang"),

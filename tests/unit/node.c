@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "node.h"
 
-#include "bill/fleet.h"
+#include "bill/bill.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -143,11 +143,23 @@ int64_t query_number(const char *path, const char *text)
     return number;
 }
 
-void bill_init(struct bill *bill)
+void bill_init(struct bill *bill, const char *by)
 {
-    *bill = (struct bill){.terms = {.from_s = INT64_MIN, .to_s = INT64_MAX, .pue = 1}};
-    bill->statement.terms = &bill->terms;
-    pj_strings_add(&bill->terms.keys, "team");
+    PJ_AUTO_FREE char *list = strdup(by);
+    char *rest = list;
+
+    *bill = (struct bill){.terms = {.from_s = INT64_MIN, .to_s = INT64_MAX}};
+    for (char *key; (key = strsep(&rest, ","));)
+        assert_true(pj_bill_keys_add(&bill->terms.keys, key, &bill->error) >= 0);
+    bill->terms.keys.n_by = bill->terms.keys.count;
+}
+
+void bill_read_files(struct bill *bill, const char *hosts, const char *map)
+{
+    struct pj_strings maps = {.items = (char **)&map, .count = map != NULL};
+
+    if (pj_terms_read_files(&bill->terms, hosts, &maps, &bill->error) < 0)
+        fail_msg("%s", bill->error.text);
 }
 
 static void print_line(void *context, enum pj_level level, const char *line)
@@ -157,8 +169,12 @@ static void print_line(void *context, enum pj_level level, const char *line)
 
 int bill_make(struct bill *bill, const char *const *names)
 {
-    return pj_fleet_bill((char *const *)names, &bill->statement,
-                         &(struct pj_log){.sink = print_line}, &bill->error);
+    const struct pj_log log = {.sink = print_line};
+
+    int err = pj_statement_open(&bill->statement, &bill->terms, &bill->error);
+    if (err < 0)
+        return err;
+    return pj_bill((char *const *)names, &bill->statement, &log, &bill->error);
 }
 
 void bill_clear(struct bill *bill)
@@ -170,17 +186,12 @@ void bill_clear(struct bill *bill)
 struct pj_figures bill_figures(const struct bill *bill, const char *value)
 {
     struct pj_figures sum = {0};
-    char time[PJ_TIME_SIZE];
 
-    for (size_t i = 0; i < bill->statement.n_lines; i++) {
-        const struct pj_line *line = bill->statement.lines[i];
+    for (size_t i = 0; i < bill->statement.lines.count; i++) {
+        const struct pj_line *line = bill->statement.lines.items[i];
 
-        if (strcmp(pj_line_value(&bill->statement, line, 0, time) ?: "", value) != 0)
-            continue;
-        pj_sum_merge(&sum.joules, line->figures.joules);
-        pj_sum_merge(&sum.cpu_seconds, line->figures.cpu_seconds);
-        sum.cost += line->figures.cost;
-        sum.co2_kg += line->figures.co2_kg;
+        if (strcmp(line->party->values[0] ?: "", value) == 0)
+            pj_figures_add(&sum, &line->figures);
     }
     return sum;
 }
@@ -188,6 +199,11 @@ struct pj_figures bill_figures(const struct bill *bill, const char *value)
 uint64_t microjoules(struct pj_figures figures)
 {
     return figures.joules.whole * JOULE + figures.joules.millionths;
+}
+
+double figure_of(struct pj_figures figures, enum pj_bill_figure figure)
+{
+    return (double)pj_figure(&figures, figure);
 }
 
 bool bill_warns(const struct bill *bill, const char *words)

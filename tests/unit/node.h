@@ -55,12 +55,14 @@ struct bill {
     struct pj_error error;
 };
 
-/* By team, for all time. Change the terms, and then make it. `names` end in NULL. */
-void bill_init(struct bill *bill);
+/* For all time. Change the terms, and then make it. A path may be NULL, and `names` end in NULL. */
+void bill_init(struct bill *bill, const char *by);
+void bill_read_files(struct bill *bill, const char *hosts, const char *map);
 int bill_make(struct bill *bill, const char *const *names);
 void bill_clear(struct bill *bill);
 
 /* The sum of the lines whose first key has this value. */
 struct pj_figures bill_figures(const struct bill *bill, const char *value);
 uint64_t microjoules(struct pj_figures figures);
+double figure_of(struct pj_figures figures, enum pj_bill_figure figure);
 bool bill_warns(const struct bill *bill, const char *words);

@@ -316,14 +316,14 @@ static struct totals add_up_truth(const struct holdings *holdings)
 
 /* Adds a bill to the totals. A range may be empty. */
 static void add_up_bill(const char *const *names, int64_t from_s, int64_t to_s, const char *by,
-                        struct totals *totals)
+                        const char *map, struct totals *totals)
 {
     struct bill bill;
 
-    bill_init(&bill);
+    bill_init(&bill, by);
     bill.terms.from_s = from_s;
     bill.terms.to_s = to_s;
-    pj_strings_add(&bill.terms.keys, by);
+    bill_read_files(&bill, NULL, map);
 
     int err = bill_make(&bill, names);
     if (err < 0 && err != -ENODATA)
@@ -346,17 +346,36 @@ static void assert_totals(const struct totals *billed, const struct totals *trut
     assert_int_equal(billed->other_uj, truth->other_uj);
 }
 
+/* A map that gives web's joules to data until the cut moves just what a bill up to the cut has. */
+static void check_map(const char *const *names, int64_t cut_s, struct totals truth,
+                      uint64_t moved_uj)
+{
+    char text[128], time[PJ_TIME_SIZE], path[PATH_MAX];
+    struct totals mapped = {0};
+
+    pj_format(text, sizeof text, "team,to,set:team\nweb,%s,data\n",
+              pj_time_format(cut_s, false, time));
+    put_file(world.directory, "map.csv", text);
+    pj_format(path, sizeof path, "%s/map.csv", world.directory);
+    add_up_bill(names, INT64_MIN, INT64_MAX, "team,day", path, &mapped);
+
+    truth.teams_uj[0] -= moved_uj;
+    truth.teams_uj[1] += moved_uj;
+    assert_totals(&mapped, &truth);
+}
+
 /* As one bill, and as two that meet at a random second. */
 static void check_bills(const char *const *names, const struct holdings *holdings)
 {
     struct totals truth = add_up_truth(holdings), whole = {0}, parts = {0};
     int64_t cut_s = MARCH_S + (int64_t)roll(&world.dice, 3000);
 
-    add_up_bill(names, INT64_MIN, INT64_MAX, "host", &whole);
+    add_up_bill(names, INT64_MIN, INT64_MAX, "team,host", NULL, &whole);
     assert_totals(&whole, &truth);
 
-    add_up_bill(names, INT64_MIN, cut_s, "hour", &parts);
-    add_up_bill(names, cut_s, INT64_MAX, "month", &parts);
+    add_up_bill(names, INT64_MIN, cut_s, "team,hour", NULL, &parts);
+    check_map(names, cut_s, truth, parts.teams_uj[0]);
+    add_up_bill(names, cut_s, INT64_MAX, "team,month", NULL, &parts);
     assert_totals(&parts, &truth);
 }
 

@@ -57,9 +57,7 @@ static uint64_t billed_uj(const char *path)
 {
     struct bill bill;
 
-    bill_init(&bill);
-    pj_strings_clear(&bill.terms.keys);
-    pj_strings_add(&bill.terms.keys, "workload");
+    bill_init(&bill, "workload");
     assert_int_equal(bill_make(&bill, (const char *const[]){path, NULL}), 0);
 
     uint64_t total_uj = microjoules(bill.statement.total);
@@ -158,9 +156,7 @@ static void every_key_reaches_its_own_column_and_a_bill_by_it(void **state)
 
         assert_int_equal(query("SELECT count(*) FROM workloads WHERE %s = '%s'", column, name), 1);
 
-        bill_init(&bill);
-        pj_strings_clear(&bill.terms.keys);
-        pj_strings_add(&bill.terms.keys, name);
+        bill_init(&bill, name);
         assert_int_equal(bill_make(&bill, (const char *const[]){node.path, NULL}), 0);
         assert_int_equal(microjoules(bill_figures(&bill, name)), PJ_BILLED_DOMAINS);
         bill_clear(&bill);
@@ -330,17 +326,17 @@ static void an_assumed_floor_is_marked_in_the_ledger_and_the_bill_until_one_is_l
     node_stop(&node);
     assert_int_equal(books_uj("learned_uj", "package"), JOULE * 3600 * IDLE_W);
 
-    bill_init(&bill);
+    bill_init(&bill, "team");
     assert_int_equal(bill_make(&bill, (const char *const[]){node.path, NULL}), 0);
     assert_int_equal(bill.statement.n_assumed_periods, 2);
     assert_int_equal(bill.statement.n_floorless_periods, 2);
-    assert_int_equal(microjoules((struct pj_figures){.joules = bill.statement.assumed_joules}),
-                     books_uj("assumed_uj", "package"));
-    for (size_t i = 0; i < bill.statement.n_lines; i++) {
-        const struct pj_line *line = bill.statement.lines[i];
-        bool is_early = strcmp(line->party->values, "early") == 0;
+    assert_int_equal(microjoules(bill.statement.assumed), books_uj("assumed_uj", "package"));
+    for (size_t i = 0; i < bill.statement.lines.count; i++) {
+        const struct pj_line *line = bill.statement.lines.items[i];
+        const char *team = line->party->values[0] ?: "";
+        bool is_early = strcmp(team, "early") == 0;
 
-        assert_int_equal(line->figures.assumes_floor, strcmp(line->party->values, "late") != 0);
+        assert_int_equal(line->figures.assumes_floor, strcmp(team, "late") != 0);
         assert_int_equal(line->figures.lacks_floor, is_early);
     }
     bill_clear(&bill);

@@ -4,7 +4,6 @@
 
 #include "bill/formats.h"
 #include "ledger/export.h"
-#include "rates/read.h"
 
 #include <math.h>
 #include <string.h>
@@ -16,18 +15,9 @@
 static struct node node, twin;
 static struct bill bill;
 
-static void set_rate(struct pj_rates *rates, const char *flag, const char *text)
+static void set_rate(enum pj_rate_kind kind, const char *text)
 {
-    struct transcript transcript;
-
-    transcript_init(&transcript);
-    rates->options =
-        (struct pj_rates_options){.flag = flag, .is_price = rates == &bill.terms.price};
-    rates->name = "rates.csv";
-    if (strchr(text, '\n'))
-        assert_int_equal(pj_rates_parse(rates, text, &transcript.log, &bill.error), 0);
-    else
-        assert_int_equal(pj_rates_read(rates, text, &transcript.log, &bill.error), 0);
+    bill.terms.settings.texts[pj_rate_setting(kind, PJ_RATE)] = text;
 }
 
 static void make_bill(const char *name)
@@ -46,7 +36,7 @@ static uint64_t joules_of(const char *value)
 
 static int set_up(void **state)
 {
-    bill_init(&bill);
+    bill_init(&bill, "team");
     return make_directory(state);
 }
 
@@ -69,32 +59,36 @@ static void a_kwh_costs_its_price_times_the_pue(void **state)
     node_run(&node, "web", 100 * HOUR_S);
     node_stop(&node);
 
-    bill.terms.pue = 1.5;
-    set_rate(&bill.terms.price, "price", "0.25");
-    set_rate(&bill.terms.carbon, "carbon", "400");
+    bill.terms.settings.texts[PJ_PUE] = "1.5";
+    set_rate(PJ_PRICE, "0.25");
+    set_rate(PJ_CARBON, "400");
     make_bill(node.path);
 
     assert_int_equal(joules_of("web"), 3600000);
-    assert_near((double)bill_figures(&bill, "web").cost, 0.375, EXACT);
-    assert_near((double)bill_figures(&bill, "web").co2_kg, 0.6, EXACT);
-    assert_near((double)bill.statement.total.cost, 0.6375, EXACT);
-    assert_near((double)pj_statement_mean_price(&bill.statement), 0.25, EXACT);
-    assert_near((double)pj_statement_mean_grams(&bill.statement), 400, EXACT);
+    assert_near(figure_of(bill_figures(&bill, "web"), PJ_COST), 0.375, EXACT);
+    assert_near(figure_of(bill_figures(&bill, "web"), PJ_CO2_KG), 0.6, EXACT);
+    assert_near(figure_of(bill.statement.total, PJ_COST), 0.6375, EXACT);
+    assert_near((double)pj_statement_mean(&bill.statement, PJ_PRICE), 0.25, EXACT);
+    assert_near((double)pj_statement_mean(&bill.statement, PJ_CARBON), 400, EXACT);
 }
 
 static void each_hour_has_its_own_price(void **state)
 {
+    static char path[PATH_MAX];
+
     begin_with(state, NULL);
     node_run(&node, "web", HOUR_S);
     node_run(&node, "data", HOUR_S);
     node_stop(&node);
 
-    set_rate(&bill.terms.price, "price",
+    put_file(*state, "rates.csv",
              "time,EUR/MWh\n2026-03-01T00:00Z,100\n2026-03-01T00:30Z,200\n"
              "2026-03-01T01:00Z,-40\n2026-03-01T01:30Z,-60\n");
+    pj_format(path, sizeof path, "%s/rates.csv", (char *)*state);
+    set_rate(PJ_PRICE, path);
     make_bill(node.path);
-    assert_near((double)bill_figures(&bill, "web").cost, 0.01 * 0.15, EXACT);
-    assert_near((double)bill_figures(&bill, "data").cost, 0.01 * -0.05, EXACT);
+    assert_near(figure_of(bill_figures(&bill, "web"), PJ_COST), 0.01 * 0.15, EXACT);
+    assert_near(figure_of(bill_figures(&bill, "data"), PJ_COST), 0.01 * -0.05, EXACT);
 }
 
 /* The weights are the larger of request and use: 900, 900 and 1800 CPU seconds. */
@@ -143,11 +137,11 @@ static void the_table_adds_up_to_the_cent(void **state)
     for (size_t i = 0; i < PJ_LENGTH(teams); i++)
         node_run(&node, teams[i], HOUR_S);
     node_stop(&node);
-    set_rate(&bill.terms.price, "price", "1001.51");
+    set_rate(PJ_PRICE, "1001.51");
     make_bill(node.path);
 
     FILE *stream = open_memstream(&text, &size);
-    assert_int_equal(pj_statement_print_table(&bill.statement, stream), 0);
+    pj_statement_print_table(&bill.statement, stream);
     fclose(stream);
     for (char *rest = strstr(text, "COST\n") + strlen("COST\n"); *rest != '\n';) {
         char *line = strsep(&rest, "\n");
@@ -404,7 +398,7 @@ static void a_ledger_that_has_lost_a_joule_is_refused(void **state)
 
     edit_ledger(node.path, "UPDATE usage SET package_uj = package_uj - 1000000");
     assert_true(bill_make(&bill, (const char *const[]){node.path, NULL}) < 0);
-    assert_int_equal(bill.statement.n_lines, 0);
+    assert_int_equal(bill.statement.gathered.count, 0);
 }
 
 static void a_copy_that_was_edited_and_still_balances_is_refused(void **state)

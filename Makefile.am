@@ -17,6 +17,7 @@ libcore_la_SOURCES = \
 	src/accounting/allocation.h \
 	src/accounting/allocator.c src/accounting/allocator.h \
 	src/accounting/calibration.c src/accounting/calibration.h \
+	src/accounting/contention.c src/accounting/contention.h \
 	src/accounting/curve.c src/accounting/curve.h \
 	src/accounting/division.c src/accounting/division.h \
 	src/accounting/estimate.c src/accounting/estimate.h \
@@ -35,6 +36,7 @@ libcore_la_SOURCES = \
 	src/accounting/learning/trainer.c src/accounting/learning/trainer.h \
 	src/accounting/link.c src/accounting/link.h \
 	src/accounting/members.c src/accounting/members.h \
+	src/accounting/pace.c src/accounting/pace.h \
 	src/accounting/places.c src/accounting/places.h \
 	src/accounting/portion.h \
 	src/accounting/pricing.c src/accounting/pricing.h \
@@ -108,13 +110,16 @@ libcore_la_SOURCES = \
 	src/collect/engine_choice.c src/collect/engine_choice.h \
 	src/collect/guest.c src/collect/guest.h \
 	src/collect/machine.c src/collect/machine.h \
+	src/collect/metrics.c src/collect/metrics.h \
 	src/collect/pidfile_watch.c src/collect/pidfile_watch.h \
 	src/collect/remainder.c src/collect/remainder.h \
 	src/collect/socket_counters.c src/collect/socket_counters.h \
 	src/collect/target.c src/collect/target.h \
+	src/collect/throttling.c src/collect/throttling.h \
 	src/collect/uncore.c src/collect/uncore.h \
 	src/collect/usage.c src/collect/usage.h \
 	src/config/event_list.c src/config/event_list.h \
+	src/config/events_file.c src/config/events_file.h \
 	src/config/grouping.c src/config/grouping.h \
 	src/config/options.c src/config/options.h \
 	src/config/selection.c src/config/selection.h \
@@ -170,9 +175,11 @@ libcore_la_SOURCES = \
 	src/schema/handover.c src/schema/handover.h \
 	src/schema/keys.c src/schema/keys.h \
 	src/schema/labels.c src/schema/labels.h \
+	src/schema/cpu_model.h src/schema/metrics.h \
 	src/schema/postings.c src/schema/postings.h \
 	src/schema/report.c src/schema/report.h \
 	src/schema/snapshot.c src/schema/snapshot.h \
+	src/schema/topdown.c src/schema/topdown.h \
 	src/schema/usage.h \
 	src/store/calibration_json.c src/store/calibration_json.h \
 	src/store/guest_tree.c src/store/guest_tree.h \
@@ -308,6 +315,8 @@ libcommand_la_SOURCES = \
 	src/ledger/export.c src/ledger/export.h \
 	src/ledger/merge.c src/ledger/merge.h \
 	src/monitor/replay.c src/monitor/replay.h \
+	src/output/evidence.c src/output/evidence.h \
+	src/output/evidence_text.c src/output/evidence_text.h \
 	src/output/explanation.c src/output/explanation.h \
 	src/output/explanation_text.c src/output/explanation_text.h \
 	src/output/print.c src/output/print.h \
@@ -360,11 +369,13 @@ perfjoule_SOURCES = \
 	src/cli/recorded.c src/cli/recorded.h \
 	src/cli/replay.c \
 	src/cli/screen.c src/cli/screen.h \
+	src/cli/search.c src/cli/search.h \
 	src/cli/signals.h \
 	src/cli/stat.c \
 	src/cli/top.c \
 	src/cli/verify.c \
-	src/cli/view.c src/cli/view.h
+	src/cli/view.c src/cli/view.h \
+	src/cli/why.c
 
 install-data-hook:
 	rm -f $(DESTDIR)$(plugindir)/perfjoule.la

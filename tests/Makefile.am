@@ -49,6 +49,7 @@ TESTS = \
 	tests/unit/test_arithmetic \
 	tests/unit/test_assumptions \
 	tests/unit/test_base \
+	tests/unit/test_contention \
 	tests/unit/test_devices \
 	tests/unit/test_energy \
 	tests/unit/test_fleet \
@@ -62,6 +63,7 @@ TESTS = \
 	tests/unit/test_machines \
 	tests/unit/test_model \
 	tests/unit/test_money \
+	tests/unit/test_pace \
 	tests/unit/test_policy \
 	tests/unit/test_rates \
 	tests/unit/test_rest \

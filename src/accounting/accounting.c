@@ -11,6 +11,7 @@ struct pj_accounting {
     struct pj_calibration calibration;
     struct pj_allocator allocator;
     struct pj_allocation allocation;
+    struct pj_contention contention;
 
     struct pj_accounts accounts;
     struct pj_members members;
@@ -35,6 +36,7 @@ struct pj_accounting *pj_accounting_new(const struct pj_options *options,
                      (size_t)options->max_cgroups);
     pj_members_init(&accounting->members, options, &accounting->accounts);
     accounting->values.allocation = &accounting->allocation;
+    accounting->values.contention = &accounting->contention;
     accounting->values.members = &accounting->members;
     accounting->values.places = &accounting->places;
     accounting->values.processes = &accounting->processes;
@@ -56,6 +58,7 @@ void pj_accounting_free(struct pj_accounting *accounting)
     pj_places_clear(&accounting->places);
     pj_members_clear(&accounting->members);
     pj_accounts_clear(&accounting->accounts);
+    pj_contention_clear(&accounting->contention);
     pj_allocator_clear(&accounting->allocator);
     pj_calibration_clear(&accounting->calibration);
     free(accounting);
@@ -77,9 +80,11 @@ void pj_accounting_sweep(struct pj_accounting *accounting, const struct pj_snaps
                                    .n_sockets = places->of[PJ_PLACE_SOCKET].count,
                                    .n_devices = places->of[PJ_PLACE_DEVICE].count};
     accounting->allocation = pj_allocate(&accounting->allocator, snapshot, &audience);
+    pj_contention_find(&accounting->contention, snapshot);
 
     /* What that adds up to. */
     pj_members_add_shares(members, &accounting->allocation);
+    pj_members_add_waits(members, &accounting->contention);
     pj_places_add(places, &accounting->allocation);
     pj_processes_add(&accounting->processes, snapshot, accounting->accounts.max_name_length);
     pj_accounts_end_sweep(&accounting->accounts, snapshot->end_ns);
@@ -89,6 +94,11 @@ void pj_accounting_sweep(struct pj_accounting *accounting, const struct pj_snaps
 const struct pj_allocation *pj_accounting_allocation(const struct pj_accounting *accounting)
 {
     return &accounting->allocation;
+}
+
+const struct pj_contention *pj_accounting_contention(const struct pj_accounting *accounting)
+{
+    return &accounting->contention;
 }
 
 const struct pj_report *pj_accounting_report(const struct pj_accounting *accounting)

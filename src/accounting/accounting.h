@@ -5,6 +5,7 @@
 
 #include "accounting/allocation.h"
 #include "accounting/calibration.h"
+#include "accounting/contention.h"
 
 struct pj_accounting;
 
@@ -18,6 +19,7 @@ void pj_accounting_sweep(struct pj_accounting *accounting, const struct pj_snaps
 /* The results of the latest sweep, which are valid until the next. Before the first they are empty,
  * and the allocation has no snapshot. */
 const struct pj_allocation *pj_accounting_allocation(const struct pj_accounting *accounting);
+const struct pj_contention *pj_accounting_contention(const struct pj_accounting *accounting);
 const struct pj_report *pj_accounting_report(const struct pj_accounting *accounting);
 
 /* Adds how long the sweep took to its report, for a caller that has a clock. */

@@ -223,6 +223,8 @@ void pj_accounts_begin_sweep(struct pj_accounts *accounts)
     TAILQ_FOREACH(account, &accounts->live, link) {
         pj_totals_begin_sweep(&account->totals);
         account->usage.known = 0;
+        account->has_operands = account->has_waiting = false;
+        account->waiting_s = account->waiting_caused_s = 0;
         account->present = account->subject.is_incomplete = false;
     }
 }

@@ -14,6 +14,12 @@ struct pj_account {
     struct pj_subject subject;
     struct pj_totals totals;
     struct pj_usage usage;
+
+    /* Of this sweep, for Metrics and ReportContention. */
+    bool has_operands, has_waiting;
+    struct pj_operands operands;
+    double waiting_s, waiting_caused_s;
+
     struct pj_sleeper sleeper;
     bool present; /* one of its cgroups is in this sweep */
 

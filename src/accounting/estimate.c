@@ -2,14 +2,9 @@
 #include "accounting/estimate.h"
 
 #include "accounting/curve.h"
+#include "schema/cpu_model.h"
 
-#include <fnmatch.h>
 #include <math.h>
-
-#define INTEL(models) "*ven0000fam0006mod00@(" models ")"
-#define AMD(family, models) "*ven0002fam00" family "mod00@(" models ")"
-#define MIDR(maker, part) "0x00000000" maker "?f" part "?"
-#define ARM(part) MIDR("41", part)
 
 /* On six of EC2's metal types, DRAM draws from a third of the package's power to more than all of
  * it. This is the median. */
@@ -18,39 +13,40 @@
 /* Each family has the TDP and the threads of a model that clouds use, or else of its largest. The
  * clouds publish no TDP for their own Arm processors, so those borrow from the nearest relative. */
 static const struct pj_processor processors[] = {
-    {"Intel Sandy Bridge", 115, 16, INTEL("2D")},            /* E5-2670 */
-    {"Intel Ivy Bridge", 115, 20, INTEL("3E")},              /* E5-2680 v2 */
-    {"Intel Haswell", 120, 24, INTEL("3F")},                 /* E5-2676 v3 */
-    {"Intel Broadwell", 145, 36, INTEL("4F|56")},            /* E5-2686 v4 */
-    {"Intel Skylake or Cascade Lake", 240, 48, INTEL("55")}, /* 8175M */
-    {"Intel Coffee Lake", 95, 16, INTEL("9E")},              /* E-2288G */
-    {"Intel Ice Lake", 300, 64, INTEL("6A|6C")},             /* 8375C */
-    {"Intel Sapphire Rapids", 385, 96, INTEL("8F")},         /* 8488C */
-    {"Intel Emerald Rapids", 350, 128, INTEL("CF")},         /* 8592+ */
-    {"Intel Granite Rapids", 500, 192, INTEL("AD|AE")},      /* 6972P */
-    {"Intel Sierra Forest", 330, 144, INTEL("AF")},          /* 6780E */
+    {"Intel Sandy Bridge", 115, 16, PJ_INTEL("2D")},            /* E5-2670 */
+    {"Intel Ivy Bridge", 115, 20, PJ_INTEL("3E")},              /* E5-2680 v2 */
+    {"Intel Haswell", 120, 24, PJ_INTEL("3F")},                 /* E5-2676 v3 */
+    {"Intel Broadwell", 145, 36, PJ_INTEL("4F|56")},            /* E5-2686 v4 */
+    {"Intel Skylake or Cascade Lake", 240, 48, PJ_INTEL("55")}, /* 8175M */
+    {"Intel Coffee Lake", 95, 16, PJ_INTEL("9E")},              /* E-2288G */
+    {"Intel Ice Lake", 300, 64, PJ_INTEL("6A|6C")},             /* 8375C */
+    {"Intel Sapphire Rapids", 385, 96, PJ_INTEL("8F")},         /* 8488C */
+    {"Intel Emerald Rapids", 350, 128, PJ_INTEL("CF")},         /* 8592+ */
+    {"Intel Granite Rapids", 500, 192, PJ_INTEL("AD|AE")},      /* 6972P */
+    {"Intel Sierra Forest", 330, 144, PJ_INTEL("AF")},          /* 6780E */
 
-    {"AMD EPYC 1st Gen", 200, 64, AMD("17", "01")},                 /* 7571 */
-    {"AMD EPYC 2nd Gen", 280, 96, AMD("17", "31")},                 /* 7R32 */
-    {"AMD EPYC 3rd Gen", 225, 96, AMD("19", "01")},                 /* 7R13 */
-    {"AMD EPYC 4th Gen", 360, 192, AMD("19", "11")},                /* 9654 */
-    {"AMD EPYC 4th Gen, dense", 360, 256, AMD("19", "A0")},         /* 9754 */
-    {"AMD EPYC 5th Gen (Turin)", 500, 256, AMD("1A", "0?")},        /* 9755 */
-    {"AMD EPYC 5th Gen (Turin), dense", 500, 384, AMD("1A", "1?")}, /* 9965 */
+    {"AMD EPYC 1st Gen", 200, 64, PJ_AMD("17", "01")},                 /* 7571 */
+    {"AMD EPYC 2nd Gen", 280, 96, PJ_AMD("17", "31")},                 /* 7R32 */
+    {"AMD EPYC 3rd Gen", 225, 96, PJ_AMD("19", "01")},                 /* 7R13 */
+    {"AMD EPYC 4th Gen", 360, 192, PJ_AMD("19", "11")},                /* 9654 */
+    {"AMD EPYC 4th Gen, dense", 360, 256, PJ_AMD("19", "A0")},         /* 9754 */
+    {"AMD EPYC 5th Gen (Turin)", 500, 256, PJ_AMD("1A", "0?")},        /* 9755 */
+    {"AMD EPYC 5th Gen (Turin), dense", 500, 384, PJ_AMD("1A", "1?")}, /* 9965 */
 
-    {"Arm Neoverse N1, as in Graviton2", 250, 128, ARM("d0c")},               /* Ampere's M128-30 */
-    {"Arm Neoverse N2, as in Cobalt 100", 250, 128, MIDR("@(41|6d)", "d49")}, /* the same */
-    {"Arm Neoverse N3", 250, 128, ARM("d8e")},                                /* the same */
-    {"Arm Neoverse V3", 300, 136, ARM("d84")},                                /* Arm's AGI CPU */
-    {"Arm Neoverse V2, as in Graviton4", 300, 136, ARM("d4f")},               /* the same */
-    {"Arm Neoverse V1, as in Graviton3", 300, 136, ARM("d40")},               /* the same */
-    {"AmpereOne", 400, 192, MIDR("c0", "ac[345]")},                           /* A192-32X */
+    {"Arm Neoverse N1, as in Graviton2", 250, 128, PJ_ARM("d0c")}, /* Ampere's M128-30 */
+    {"Arm Neoverse N2, as in Cobalt 100", 250, 128,
+     PJ_MIDR("@(41|6d)", "?", "d49", "?")},                        /* the same */
+    {"Arm Neoverse N3", 250, 128, PJ_ARM("d8e")},                  /* the same */
+    {"Arm Neoverse V3", 300, 136, PJ_ARM("d84")},                  /* Arm's AGI CPU */
+    {"Arm Neoverse V2, as in Graviton4", 300, 136, PJ_ARM("d4f")}, /* the same */
+    {"Arm Neoverse V1, as in Graviton3", 300, 136, PJ_ARM("d40")}, /* the same */
+    {"AmpereOne", 400, 192, PJ_MIDR("c0", "?", "ac[345]", "?")},   /* A192-32X */
 };
 
 const struct pj_processor *pj_processor_find(const char *cpu_model)
 {
     for (size_t i = 0; i < PJ_LENGTH(processors); i++) {
-        if (fnmatch(processors[i].pattern, cpu_model, FNM_EXTMATCH) == 0)
+        if (pj_cpu_model_matches(cpu_model, processors[i].pattern))
             return &processors[i];
     }
     return NULL;

@@ -169,6 +169,14 @@ static void describe_workload(const struct pj_members *members, const struct mem
         pj_totals_grow(&workload->totals, pj_layout_size(members->layout));
 }
 
+static void add_operands(struct pj_account *account, const struct pj_operands *operands)
+{
+    if (!account->has_operands)
+        account->operands = (struct pj_operands){0};
+    account->has_operands = true;
+    pj_operands_add(&account->operands, operands);
+}
+
 static void add_sample(struct pj_members *members, const struct pj_snapshot *snapshot, size_t index)
 {
     const struct pj_sample *sample = &snapshot->cgroups.items[index];
@@ -191,6 +199,8 @@ static void add_sample(struct pj_members *members, const struct pj_snapshot *sna
          link++) {
         if (link->account)
             pj_account_mark(link->account, sample);
+        if (link->account && sample->operands != PJ_NO_COUNTS)
+            add_operands(link->account, &snapshot->operands[sample->operands]);
         if (sample->counts != PJ_NO_COUNTS && pj_link_is_in_use(link))
             pj_link_add_counts(link, members->layout, snapshot, sample);
     }
@@ -225,6 +235,23 @@ void pj_members_add_shares(const struct pj_members *members, const struct pj_all
         for (struct pj_link *link = links; link < links + n_links; link++) {
             if (pj_link_is_in_use(link))
                 pj_link_add_share(link, members->layout, share);
+        }
+    }
+}
+
+void pj_members_add_waits(const struct pj_members *members, const struct pj_contention *contention)
+{
+    for (size_t i = 0; i < MIN(members->count, contention->count); i++) {
+        const struct pj_wait *wait = &contention->waits[i];
+
+        for (size_t k = 0; k < count_links(members); k++) {
+            struct pj_account *account = member_at(members, i)->links[k].account;
+
+            if (!account)
+                continue;
+            account->has_waiting |= wait->is_known;
+            account->waiting_s += wait->for_others_s + wait->for_itself_s;
+            account->waiting_caused_s += wait->caused_s;
         }
     }
 }

@@ -2,6 +2,7 @@
 /* Links each cgroup of a snapshot to its accounts, and adds its counts and joules to them. */
 #pragma once
 
+#include "accounting/contention.h"
 #include "accounting/grouper.h"
 #include "accounting/roster.h"
 
@@ -26,6 +27,7 @@ void pj_members_follow(struct pj_members *members, const struct pj_snapshot *sna
 
 void pj_members_add_shares(const struct pj_members *members,
                            const struct pj_allocation *allocation);
+void pj_members_add_waits(const struct pj_members *members, const struct pj_contention *contention);
 
 /* How many of them hold something back from a grouping. */
 size_t pj_members_count_waiting(const struct pj_members *members);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "accounting/values.h"
 
+#include "accounting/pace.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -159,7 +160,7 @@ static void add_counts(const struct pj_values *values, const struct pj_report_cu
 }
 
 static void add_usage(const struct pj_report_cursor *at, const struct pj_usage *usage,
-                      bool with_memory)
+                      const struct pj_options *options)
 {
     static const struct {
         enum pj_unit unit;
@@ -179,18 +180,48 @@ static void add_usage(const struct pj_report_cursor *at, const struct pj_usage *
     const uint64_t *figures = usage->figures;
     double percent_per_us = 1e-4 / at->report->elapsed_s, periods = (double)figures[PJ_PERIODS];
 
-    if (with_memory && pj_usage_has(usage, PJ_MEMORY_BYTES))
+    if (options->report_memory && pj_usage_has(usage, PJ_MEMORY_BYTES))
         pj_report_add(at, PJ_UNIT_MEMORY_BYTES, "used", (double)figures[PJ_MEMORY_BYTES]);
 
     for (enum pj_figure i = PJ_READ_BYTES; i < PJ_PERIODS; i++) {
-        double scale = kinds[i].unit == PJ_UNIT_PERCENT ? percent_per_us : 1;
+        bool is_pressure = kinds[i].unit == PJ_UNIT_PERCENT;
+        double scale = is_pressure ? percent_per_us : 1;
 
-        if (pj_usage_has(usage, i))
+        /* Pressure is also read for ReportContention. */
+        if (pj_usage_has(usage, i) && (!is_pressure || options->report_pressure))
             pj_report_add(at, kinds[i].unit, kinds[i].metric, (double)figures[i] * scale);
     }
     if (pj_usage_has(usage, PJ_PERIODS) && pj_usage_has(usage, PJ_THROTTLED_PERIODS))
         pj_report_add(at, PJ_UNIT_PERCENT, "throttled",
                       periods > 0 ? 100 * (double)figures[PJ_THROTTLED_PERIODS] / periods : 0);
+}
+
+static void add_pace(const struct pj_report_cursor *at, const struct pj_operands *operands,
+                     const struct pj_topdown *topdown)
+{
+    struct pj_pace pace = pj_pace_of(operands, topdown);
+
+    pj_report_add(at, PJ_UNIT_HERTZ, "effective", pace.hertz);
+    pj_report_add(at, PJ_UNIT_RATIO, "cache_misses_per_kilo_instruction",
+                  pace.misses_per_kilo_instruction);
+    pj_report_add(at, PJ_UNIT_PERCENT, "branch_misses", 100 * pace.branch_misses);
+    for (enum pj_topdown_part i = 0; i < PJ_N_TOPDOWN_PARTS; i++)
+        pj_report_add(at, PJ_UNIT_PERCENT, pj_topdown_part_names[i], 100 * pace.topdown[i]);
+}
+
+/* A subject that has ended has a true 0 of both. */
+static void add_waiting(const struct pj_report_cursor *at, const struct pj_account *account,
+                        const struct pj_contention *contention)
+{
+    double percent_per_s = 100 / at->report->elapsed_s;
+
+    if (account->present && !account->has_waiting)
+        return;
+
+    pj_report_add(at, PJ_UNIT_PERCENT_OF_CPU, "waiting", percent_per_s * account->waiting_s);
+    if (contention->knows_causes)
+        pj_report_add(at, PJ_UNIT_PERCENT_OF_CPU, "waiting_caused",
+                      percent_per_s * account->waiting_caused_s);
 }
 
 static void add_breakdowns(struct pj_values *values, const struct pj_account *account)
@@ -243,7 +274,11 @@ static void add_accounts(struct pj_values *values)
         add_counts(values, &at, &account->totals, row, counted);
         add_shares(&at, row, &coverage, counted);
         if (account->usage.known)
-            add_usage(&at, &account->usage, options->report_memory);
+            add_usage(&at, &account->usage, options);
+        if (account->has_operands && counted)
+            add_pace(&at, &account->operands, values->allocation->snapshot->setup->topdown);
+        if (values->contention->count > 0 && counted)
+            add_waiting(&at, account, values->contention);
         if (account->totals.n_rows > 1)
             add_breakdowns(values, account);
         if (may_sleep && (scope == PJ_SCOPE_WORKLOAD || scope == PJ_SCOPE_POD))

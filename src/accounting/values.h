@@ -6,9 +6,10 @@
 #include "accounting/places.h"
 #include "accounting/processes.h"
 
-/* Set the four pointers, and leave the rest zero. */
+/* Set the five pointers, and leave the rest zero. */
 struct pj_values {
     const struct pj_allocation *allocation;
+    const struct pj_contention *contention;
     const struct pj_members *members;
     const struct pj_places *places;
     const struct pj_processes *processes;

@@ -7,9 +7,9 @@
 #include <string.h>
 
 static const struct pj_command *const commands[] = {
-    &pj_check_command,  &pj_events_command, &pj_cgroups_command, &pj_top_command,
-    &pj_stat_command,   &pj_record_command, &pj_replay_command,  &pj_explain_command,
-    &pj_verify_command, &pj_bill_command,   &pj_export_command,
+    &pj_check_command, &pj_events_command, &pj_cgroups_command, &pj_top_command,
+    &pj_stat_command,  &pj_record_command, &pj_replay_command,  &pj_explain_command,
+    &pj_why_command,   &pj_verify_command, &pj_bill_command,    &pj_export_command,
 };
 
 static void print_problem(void *call, enum pj_level level, const char *line)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Opens a recording for `replay` and `explain --from`. */
+/* Opens a recording for `replay`, and for --from. */
 #pragma once
 
 #include "cli/command.h"

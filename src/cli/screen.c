@@ -11,7 +11,7 @@
 #define DELETE 127
 
 /* In the order of enum pj_column. */
-static const char sort_keys[] = "cixmwdreahn";
+static const char sort_keys[] = "cixmwdreahzpbfostvun";
 
 bool pj_screen_open(struct pj_screen *screen)
 {

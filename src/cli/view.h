@@ -14,7 +14,8 @@ enum {
 
 #define PJ_VIEW_FLAGS                                                                              \
     {"sort", "COLUMN",                                                                             \
-     "cpus, ipc, misses, memory, watts, idle, rest, restidle, gpu, gpuidle or name"},              \
+     "cpus, ipc, misses, memory, watts, idle, rest, restidle, gpu, gpuidle, ghz, mpki, "           \
+     "branch, frontend, backend, speculation, retiring, waiting, caused or name"},                 \
         {"group", "BY", "workload, pod or namespace; or a --group-by's name, or a key"},           \
     {                                                                                              \
         "filter", "TEXT", "only names that hold this"                                              \

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/cgroups.h"
 
+#include "base/file.h"
 #include "collect/counting.h"
 
 #include <string.h>
@@ -20,6 +21,17 @@ static void *adopt(void *context, const char *below)
                                                                                          : NULL;
 }
 
+/* Its memory is left until it has some. */
+static void take_usage_baseline(struct pj_cgroups *cgroups, const struct pj_tracked_cgroup *cgroup)
+{
+    struct pj_memory_cache no_memory = {.used_bytes = -1, .earliest_ns = UINT64_MAX};
+    struct pj_counting *counting = cgroup->counting;
+
+    if (cgroups->usage_roots.has_counters)
+        pj_usage_read(&cgroups->usage_roots, cgroup->below, &no_memory, &(struct pj_usage){0},
+                      &counting->last_usage);
+}
+
 static int start_counting(void *context, struct pj_tracked_cgroup *cgroup)
 {
     struct pj_subtree subtree = {cgroup->path, cgroup->below, cgroup->inode, cgroup->sealed,
@@ -36,11 +48,7 @@ static int start_counting(void *context, struct pj_tracked_cgroup *cgroup)
         return 0;
     }
 
-    /* A baseline for the counters. Its memory is left until it has some. */
-    if (cgroups->usage_roots.has_counters)
-        pj_usage_read(&cgroups->usage_roots, cgroup->below,
-                      &(struct pj_memory_cache){.used_bytes = -1, .earliest_ns = UINT64_MAX},
-                      &counting->last_usage);
+    take_usage_baseline(cgroups, cgroup);
     counting->counted = pj_engine_add(cgroups->engine, &subtree);
     return counting->counted ? 0 : -ENOMEM;
 }
@@ -116,7 +124,8 @@ static void add_usage(struct pj_cgroups *cgroups, const struct pj_tracked_cgroup
 
     counting->memory.may_have_run |=
         cgroup->ran || cgroups->on_some_cpus || !pj_counting_is_active(cgroup);
-    pj_usage_read(&cgroups->usage_roots, cgroup->below, &counting->memory, &sample->usage);
+    pj_usage_read(&cgroups->usage_roots, cgroup->below, &counting->memory, &counting->last_usage,
+                  &sample->usage);
     if (cgroups->usage_roots.has_counters)
         pj_usage_subtract(&sample->usage, &counting->last_usage);
 }
@@ -142,6 +151,43 @@ static void add_sample(struct pj_cgroups *cgroups, struct pj_tracked_cgroup *cgr
     pj_counting_fill(cgroup, snapshot, sample);
 }
 
+/* CpuStat does not know where a cgroup ran, and with the option CPUs the rest is not seen. */
+static void add_cpus(const struct pj_cgroups *cgroups, struct pj_snapshot *snapshot)
+{
+    const struct pj_machine *machine = cgroups->machine;
+    size_t n_cpus = machine->setup.n_cpus;
+
+    snapshot->has_contention = true;
+    if (cgroups->has_only_time || cgroups->on_some_cpus || !pj_load_known(machine->load))
+        return;
+    if (PJ_RESERVE(snapshot->cpus, snapshot->cpus_capacity, n_cpus) < 0)
+        return;
+
+    snapshot->n_cpus = n_cpus;
+    for (size_t cpu = 0; cpu < n_cpus; cpu++)
+        snapshot->cpus[cpu] =
+            (struct pj_cpu_sample){pj_load_cpu_ns(machine->load, (int)cpu),
+                                   pj_load_cpu_stolen_ns(machine->load, (int)cpu)};
+}
+
+/* The kernel works out Intel's top-down events when their whole group is read, and BPF reads one
+ * counter at a time. That matters once Auto has run out of descriptors, and changed to BPF. */
+static void drop_topdown(struct pj_cgroups *cgroups, struct pj_snapshot *snapshot)
+{
+    const struct pj_topdown *topdown = snapshot->setup->topdown;
+
+    if (!topdown || !topdown->is_led_by_slots)
+        return;
+
+    pj_fault_raise(
+        &cgroups->no_topdown, cgroups->machine->log,
+        "there are no more series for Metrics topdown, since the BPF engine is now used. "
+        "Raise MaxFiles");
+    for (size_t i = 0; i < snapshot->n_operands; i++)
+        memset(&snapshot->operands[i].of[PJ_OPERAND_TOPDOWN], 0,
+               PJ_MAX_TOPDOWN_EVENTS * sizeof(double));
+}
+
 /* The first snapshot only starts the clock, so what was counted before it is thrown away. */
 static void fill(void *self, struct pj_snapshot *snapshot)
 {
@@ -149,12 +195,16 @@ static void fill(void *self, struct pj_snapshot *snapshot)
     bool is_baseline = snapshot->begin_ns == 0;
     struct pj_tracked_cgroup *cgroup;
 
+    if (cgroups->machine->options->report_contention)
+        add_cpus(cgroups, snapshot);
     if (!is_baseline)
         pj_tracker_take_names(&cgroups->tracker, cgroups->is_last);
     TAILQ_FOREACH(cgroup, &cgroups->tracker.cgroups, link) {
         /* An excluded cgroup stays while its name is looked up, since that name may select it. */
         if (!is_baseline && (!cgroup->excluded || cgroup->request))
             add_sample(cgroups, cgroup, snapshot);
+        if (is_baseline && pj_counting_is_active(cgroup))
+            take_usage_baseline(cgroups, cgroup);
         pj_counting_empty(cgroup);
     }
     pj_tracker_end_sweep(&cgroups->tracker);
@@ -166,6 +216,8 @@ static void fill(void *self, struct pj_snapshot *snapshot)
     snapshot->health.n_skipped = engine.n_skipped + pj_tree_count_unseen(cgroups->tracker.tree);
     snapshot->health.samples_dropped += engine.samples_dropped;
     snapshot->health.uses_bpf = engine.kind == PJ_ENGINE_BPF;
+    if (engine.kind == PJ_ENGINE_BPF)
+        drop_topdown(cgroups, snapshot);
 }
 
 int pj_cgroups_open(struct pj_cgroups *cgroups, struct pj_machine *machine, struct pj_error *error)
@@ -178,7 +230,18 @@ int pj_cgroups_open(struct pj_cgroups *cgroups, struct pj_machine *machine, stru
         return err;
 
     err = pj_usage_find_roots(&cgroups->tracker.root, machine->options, &cgroups->usage_roots);
-    return err < 0 ? pj_machine_fail(err, error) : 0;
+    if (err < 0)
+        return pj_machine_fail(err, error);
+
+    const char *pressure = cgroups->usage_roots.of[PJ_PRESSURE].path;
+    if (machine->options->report_contention &&
+        pj_options_given(machine->options, "ReportContention") &&
+        (!*pressure || pj_file_check("/proc", "pressure/cpu") == -ENOENT))
+        pj_log(
+            machine->log, PJ_WARNING,
+            "there are no series for ReportContention, since it needs cgroup v2 and its pressure "
+            "files. Some kernels need psi=1 at boot for those");
+    return 0;
 }
 
 struct pj_cpuset pj_cgroups_cpus(const struct pj_cgroups *cgroups)

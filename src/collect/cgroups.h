@@ -19,6 +19,7 @@ struct pj_cgroups {
     struct pj_root time_root;
     struct pj_usage_roots usage_roots;
     struct pj_remainders remainders;
+    struct pj_fault no_topdown;
     bool on_some_cpus; /* the CPUs option is set, so work on other CPUs is not seen */
     bool is_last;      /* the last sweep: nothing is held back to wait for a name */
 };

@@ -154,7 +154,7 @@ int pj_counters_open(struct pj_counters *counters, struct pj_machine *machine,
 {
     struct pj_plan_options options = pj_counters_plan_options(machine, scope);
     bool is_uncore = scope == PJ_PLAN_SYSTEM;
-    const struct pj_lines *lines =
+    const struct pj_option_lines *lines =
         is_uncore ? &machine->options->uncore_events : &machine->options->events;
 
     if (machine->pmus.n_core > PJ_MAX_CORE_TYPES)

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "collect/counters.h"
+#include "collect/metrics.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -16,14 +17,25 @@ struct pj_counting *pj_counting_reserve(const struct pj_machine *machine,
     if (old && old->n_counts == n_counts)
         return old;
 
-    struct pj_counting *counting = calloc(1, sizeof *counting + n_counts * sizeof(struct pj_count));
+    size_t counts_size = n_counts * sizeof(struct pj_count);
+    size_t operands_size = machine->options->metrics ? sizeof(struct pj_operands) : 0;
+    size_t stays_size =
+        machine->options->report_contention ? machine->setup.n_cpus * sizeof(uint64_t) : 0;
+    size_t size = counts_size + operands_size + stays_size;
+
+    struct pj_counting *counting = calloc(1, sizeof *counting + size);
     if (!counting)
         return NULL;
 
     if (old)
         memcpy(counting, old, sizeof *old + old->n_counts * sizeof(struct pj_count));
     free(old);
+
+    char *behind = (char *)counting->counts + counts_size;
     counting->n_counts = n_counts;
+    counting->size = size;
+    counting->operands = operands_size ? (void *)behind : NULL;
+    counting->stays_ns = stays_size ? (void *)(behind + operands_size) : NULL;
     return cgroup->counting = counting;
 }
 
@@ -62,6 +74,10 @@ void pj_counting_credit(const struct pj_machine *machine, struct pj_tracked_cgro
         pj_counters_credit(&counting->counts[socket + spec->layout * n_slots], spec, delta);
         if (machine->setup.n_cpu_rows > 0)
             pj_counters_credit(&counting->counts[(size_t)cpu * n_slots], spec, delta);
+        if (counting->operands)
+            pj_metrics_credit(counting->operands, spec, delta);
+        if (counting->stays_ns && spec->keeps_time)
+            counting->stays_ns[cpu] += delta->enabled_ns;
         counting->has_events = true;
     }
     cgroup->ran = cgroup->ever_ran = true;
@@ -98,6 +114,14 @@ void pj_counting_fill(const struct pj_tracked_cgroup *cgroup, struct pj_snapshot
     memcpy(counts, counting->counts, MIN(n_counts, counting->n_counts) * sizeof *counts);
     if (counting->unplaced_ns > 0)
         add_unplaced(counting, snapshot, counts);
+
+    /* Without memory, only the metrics or the contention are short of this cgroup's part. */
+    if (counting->operands)
+        pj_snapshot_add_operands(snapshot, sample, counting->operands);
+    for (size_t cpu = 0; cpu < snapshot->n_cpus; cpu++) {
+        if (counting->stays_ns[cpu] > 0)
+            pj_snapshot_add_stay(snapshot, sample, (struct pj_stay){cpu, counting->stays_ns[cpu]});
+    }
 }
 
 void pj_counting_empty(struct pj_tracked_cgroup *cgroup)
@@ -106,7 +130,7 @@ void pj_counting_empty(struct pj_tracked_cgroup *cgroup)
 
     if (!cgroup->ran)
         return;
-    memset(counting->counts, 0, counting->n_counts * sizeof *counting->counts);
+    memset(counting->counts, 0, counting->size);
     counting->unplaced_ns = 0;
     counting->has_events = cgroup->ran = false;
 }

@@ -23,7 +23,13 @@ struct pj_counting {
     uint64_t unplaced_ns; /* in this sweep, on CPUs that are not known */
     bool has_events;      /* some of its work in this sweep has been counted */
     size_t n_counts;
-    struct pj_count counts[]; /* of this sweep, laid out as in a snapshot */
+
+    /* Of this sweep. The first two lie behind the counts, and are NULL unless an option needs them.
+     */
+    struct pj_operands *operands;
+    uint64_t *stays_ns;       /* for each CPU */
+    size_t size;              /* of all three */
+    struct pj_count counts[]; /* laid out as in a snapshot */
 };
 
 /* Makes room for the counts of every socket that is known. Returns NULL without memory. */

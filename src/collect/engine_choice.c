@@ -2,6 +2,7 @@
 #include "collect/engine_choice.h"
 
 #include "base/shortage.h"
+#include "collect/metrics.h"
 #include "host/kernel.h"
 
 static bool is_forbidden(int err)
@@ -48,13 +49,33 @@ static bool are_groups_unsafe(const struct pj_plan *plan, struct pj_error *why)
     return true;
 }
 
+/* A metric must not change the engine, since that could change the workloads' energy. So it has to
+ * fit the engine that the events alone would get. */
+static int add_metrics(const struct pj_cgroups *cgroups, struct pj_plan *plan,
+                       struct pj_error *error)
+{
+    int asked = cgroups->machine->options->engine;
+    struct pj_metric_limits limits = {.has_no_counters = cgroups->has_only_time};
+    struct pj_error risk;
+
+    limits.is_bpf =
+        asked == PJ_ENGINE_BPF || (asked == PJ_ENGINE_AUTO && are_groups_unsafe(plan, &risk));
+    limits.must_not_take_turns =
+        !limits.is_bpf && pj_kernel_may_miscount_turns(pj_kernel_running());
+
+    int err = pj_metrics_plan(cgroups->machine, plan, limits);
+    return err < 0 ? pj_machine_fail(err, error) : 0;
+}
+
 int pj_choose_engine(struct pj_cgroups *cgroups, struct pj_counters *counters,
                      struct pj_error *error)
 {
     int asked = cgroups->machine->options->engine;
     struct pj_error risk, no_bpf;
 
-    int err = pj_cgroups_make_engine(cgroups, counters->plan, error);
+    int err = add_metrics(cgroups, counters->plan, error);
+    if (err == 0)
+        err = pj_cgroups_make_engine(cgroups, counters->plan, error);
     if (err < 0 || cgroups->has_only_time || asked == PJ_ENGINE_GROUPS ||
         !are_groups_unsafe(counters->plan, &risk))
         return err;
@@ -73,6 +94,10 @@ int pj_choose_engine(struct pj_cgroups *cgroups, struct pj_counters *counters,
     cgroups->has_only_time = true;
     pj_engine_free(PJ_TAKE(cgroups->engine));
     pj_counters_close(counters);
-    return pj_counters_open_without_events(counters, cgroups->machine, error)
-               ?: pj_cgroups_make_engine(cgroups, counters->plan, error);
+    err = pj_counters_open_without_events(counters, cgroups->machine, error);
+    if (err == 0)
+        err = add_metrics(cgroups, counters->plan, error);
+    if (err == 0)
+        err = pj_cgroups_make_engine(cgroups, counters->plan, error);
+    return err;
 }

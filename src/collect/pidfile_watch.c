@@ -132,7 +132,7 @@ static void follow(struct pj_pidfile_watches *watches, struct pj_pidfile_watch *
 int pj_pidfile_watches_open(struct pj_pidfile_watches *watches, struct pj_machine *machine,
                             const struct pj_plan *plan)
 {
-    const struct pj_lines *blocks = &machine->options->processes;
+    const struct pj_option_lines *blocks = &machine->options->processes;
 
     *watches = (struct pj_pidfile_watches){machine, plan, NULL, 0};
     watches->items = calloc(blocks->count + 1, sizeof *watches->items);

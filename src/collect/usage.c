@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/shortage.h"
 #include "base/text.h"
+#include "collect/throttling.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,15 +21,23 @@ int pj_usage_find_roots(const struct pj_root *root, const struct pj_options *opt
                         struct pj_usage_roots *out)
 {
     static const char *const controllers[PJ_N_RESOURCES] = {"memory", "blkio", NULL, "cpu"};
-    const bool wanted[PJ_N_RESOURCES] = {options->report_memory, options->report_io,
-                                         options->report_pressure, options->report_throttling};
+    bool has_series = pj_options_report_workloads(options);
+    bool is_recorded = options->record && *options->record;
+    const bool wanted[PJ_N_RESOURCES] = {
+        [PJ_MEMORY] = has_series && options->report_memory,
+        [PJ_IO] = has_series && options->report_io,
+        [PJ_PRESSURE] = (has_series && options->report_pressure) || options->report_contention,
+        [PJ_THROTTLING] = (has_series && options->report_throttling) || options->report_contention,
+    };
 
+    /* `why` needs all three pressure files from a recording. */
+    out->wants_all_pressure = options->report_pressure || is_recorded;
+    out->wants_periods = options->report_throttling;
+    out->wants_contention = options->report_contention;
     out->memory_interval_ns = (uint64_t)(options->memory_interval_s * 1e9);
     out->disks.sysfs = options->sysfs_root ?: "/sys";
     for (int i = 0; i < PJ_N_RESOURCES; i++) {
-        int err = wanted[i] && pj_options_report_workloads(options)
-                      ? pj_root_in_controller(root, controllers[i], &out->of[i])
-                      : -ENOENT;
+        int err = wanted[i] ? pj_root_in_controller(root, controllers[i], &out->of[i]) : -ENOENT;
         if (pj_is_shortage(err))
             return err;
         if (err < 0)
@@ -208,7 +217,7 @@ int pj_usage_read_cpu(const struct pj_root *root, const char *below, uint64_t *u
 }
 
 void pj_usage_read(struct pj_usage_roots *roots, const char *below, struct pj_memory_cache *cache,
-                   struct pj_usage *out)
+                   const struct pj_usage *last, struct pj_usage *out)
 {
     char dir[PATH_MAX];
 
@@ -222,11 +231,15 @@ void pj_usage_read(struct pj_usage_roots *roots, const char *below, struct pj_me
     }
     if (find_dir(&roots->of[PJ_PRESSURE], below, dir)) {
         read_stalls(dir, "cpu.pressure", PJ_CPU_SOME_US, PJ_CPU_FULL_US, out);
-        read_stalls(dir, "memory.pressure", PJ_MEMORY_SOME_US, PJ_MEMORY_FULL_US, out);
-        read_stalls(dir, "io.pressure", PJ_IO_SOME_US, PJ_IO_FULL_US, out);
+        if (roots->wants_all_pressure) {
+            read_stalls(dir, "memory.pressure", PJ_MEMORY_SOME_US, PJ_MEMORY_FULL_US, out);
+            read_stalls(dir, "io.pressure", PJ_IO_SOME_US, PJ_IO_FULL_US, out);
+        }
     }
-    if (find_dir(&roots->of[PJ_THROTTLING], below, dir))
+    if (roots->wants_periods && find_dir(&roots->of[PJ_THROTTLING], below, dir))
         read_throttling(dir, out);
+    if (roots->wants_contention)
+        pj_throttling_read(&roots->of[PJ_THROTTLING], below, last, out);
 }
 
 void pj_usage_subtract(struct pj_usage *usage, struct pj_usage *last)

@@ -35,6 +35,7 @@ enum pj_resource {
 struct pj_usage_roots {
     struct pj_root of[PJ_N_RESOURCES]; /* with an empty path if not wanted, or not mounted */
     bool has_any, has_counters;        /* the latter: any but memory, and so needs a baseline */
+    bool wants_all_pressure, wants_periods, wants_contention;
     uint64_t memory_interval_ns;
     struct pj_disks disks;
 };
@@ -53,9 +54,10 @@ struct pj_memory_cache {
     uint64_t earliest_ns; /* by MemoryInterval */
 };
 
-/* `below` is the cgroup's path after the root's: empty, or starting with a slash. */
+/* `below` is the cgroup's path after the root's: empty, or starting with a slash. `last` is what
+ * the previous call gave. */
 void pj_usage_read(struct pj_usage_roots *roots, const char *below, struct pj_memory_cache *cache,
-                   struct pj_usage *out);
+                   const struct pj_usage *last, struct pj_usage *out);
 
 /* Turns the counters in `usage` into their increase since `last`, and updates that. */
 void pj_usage_subtract(struct pj_usage *usage, struct pj_usage *last);

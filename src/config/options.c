@@ -3,8 +3,10 @@
 
 #include "base/name.h"
 #include "base/text.h"
+#include "config/events_file.h"
 #include "host/files.h"
 #include "schema/domain.h"
+#include "schema/metrics.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,6 +54,10 @@ const struct pj_option pj_option_table[] = {
      .help = "count these events for each socket"},
     {"DefineEvent", PJ_OPTION_DEFINITION, FIELD(definitions),
      .help = "a name, then the events to try for it"},
+    {"EventsFile", PJ_OPTION_FILE, FIELD(events_file),
+     .help = "count the events in this file of cAdvisor's"},
+    {"Metrics", PJ_OPTION_KEYWORDS, FIELD(metrics), .keywords = PJ_METRIC_KEYWORDS,
+     .help = "count what these need, and report them"},
     {"CPUs", PJ_OPTION_CPUS, FIELD(cpus),
      .help = "count cgroups on these CPUs only"},
     {"UserOnly", PJ_OPTION_FLAG, FIELD(user_only),
@@ -132,6 +138,8 @@ const struct pj_option pj_option_table[] = {
      .help = "report block I/O"},
     {"ReportPressure", PJ_OPTION_FLAG, FIELD(report_pressure),
      .help = "report pressure stalls"},
+    {"ReportContention", PJ_OPTION_FLAG, FIELD(report_contention),
+     .help = "report who waits for a CPU, and who causes that"},
     {"ReportThrottling", PJ_OPTION_FLAG, FIELD(report_throttling),
      .help = "report CPU throttling"},
     {"MaxNameLength", PJ_OPTION_INTEGER, FIELD(max_name_length),
@@ -169,7 +177,7 @@ void pj_options_init(struct pj_options *options)
     };
 }
 
-static void clear_lines(struct pj_lines *lines)
+static void clear_lines(struct pj_option_lines *lines)
 {
     for (size_t i = 0; i < lines->count; i++)
         pj_strings_clear(&lines->items[i]);
@@ -243,6 +251,9 @@ int pj_options_set(struct pj_options *options, const char *key, const struct pj_
             continue;
 
         int err = pj_option_assign(option, (char *)options + option->offset, values, error);
+        if (err == 0 && option->offset == FIELD(events_file) && *options->events_file)
+            err = pj_events_file_read(options->events_file, &options->events,
+                                      &options->uncore_events, error);
         return err < 0 ? err : remember(options, option, values, error);
     }
     return refuse_key(key, values, error);
@@ -283,7 +294,7 @@ int pj_options_add_process(struct pj_options *options, const char *name, const c
     }
 
     if (pj_strings_add(&line, name) < 0 || pj_strings_add(&line, pid_file) < 0 ||
-        pj_lines_take(&options->processes, &line) < 0)
+        pj_option_lines_take(&options->processes, &line) < 0)
         return PJ_NO_MEMORY(error);
     return 0;
 }

@@ -68,7 +68,9 @@ struct pj_options {
     char *kubernetes_url, *kubernetes_node;           /* NULL: from the environment */
     char *kubernetes_token_file, *kubernetes_ca_file; /* NULL: the service account's */
 
-    struct pj_lines events, uncore_events, definitions;
+    struct pj_option_lines events, uncore_events, definitions;
+    char *events_file;     /* its events are in those lists */
+    int metrics;           /* a bit for each of enum pj_metric */
     struct pj_cpuset cpus; /* empty: all */
     bool user_only, exclude_guest;
     int engine; /* enum pj_engine_kind */
@@ -90,13 +92,13 @@ struct pj_options {
 
     double sleeping_interval_s, memory_interval_s;
     bool report_workloads, report_totals, report_by_socket, report_by_cpu;
-    bool report_memory, report_io, report_pressure, report_throttling;
+    bool report_memory, report_io, report_pressure, report_throttling, report_contention;
     int max_name_length;
     double dispatch_spread_s;
     char *sysfs_root, *host_root; /* NULL: /sys and / */
 
-    struct pj_lines processes; /* each a name and a PID file */
-    char *record;              /* NULL or empty: nothing is recorded */
+    struct pj_option_lines processes; /* each a name and a PID file */
+    char *record;                     /* NULL or empty: nothing is recorded */
     int record_megabytes;
     char *ledger; /* the same */
     int ledger_period_s, ledger_days;

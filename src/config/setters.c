@@ -22,7 +22,7 @@ struct setting {
 
 #define REFUSE(setting, ...) PJ_FAIL(&(setting)->allowed, -EINVAL, __VA_ARGS__)
 
-int pj_lines_take(struct pj_lines *lines, struct pj_strings *line)
+int pj_option_lines_take(struct pj_option_lines *lines, struct pj_strings *line)
 {
     if (PJ_RESERVE(lines->items, lines->capacity, lines->count + 1) < 0)
         return -ENOMEM;
@@ -99,6 +99,29 @@ static int set_keyword(struct setting *setting)
     return 0;
 }
 
+static int set_keywords(struct setting *setting)
+{
+    PJ_AUTO_STRINGS struct pj_strings words = {0};
+    int bits = 0;
+
+    for (size_t i = 0; i < setting->values.count; i++) {
+        if (pj_event_list_split(setting->values.items[i], &words) < 0)
+            return -ENOMEM;
+    }
+    for (size_t i = 0; i < words.count; i++) {
+        int index = find_keyword(setting->option->keywords, words.items[i]);
+
+        if (index < 0)
+            return REFUSE(setting, "one or more of %s", setting->option->keywords);
+        bits |= 1 << index;
+    }
+    if (bits == 0)
+        return REFUSE(setting, "one or more of %s", setting->option->keywords);
+
+    *(int *)setting->field |= bits;
+    return 0;
+}
+
 static int set_path(struct setting *setting)
 {
     bool is_directory = setting->option->type == PJ_OPTION_DIRECTORY;
@@ -170,15 +193,15 @@ static bool could_be_event(const char *text)
 }
 
 /* Each pair of braces is a group, and what is outside them is another. */
-static int take_groups(struct pj_lines *lines, struct pj_strings *line)
+static int take_groups(struct pj_option_lines *lines, struct pj_strings *line)
 {
     for (;;) {
         PJ_AUTO_STRINGS struct pj_strings group = {0};
 
         int found = pj_event_list_take_group(line, &group);
         if (found == 0)
-            return line->count > 0 ? pj_lines_take(lines, line) : 0;
-        if (found < 0 || pj_lines_take(lines, &group) < 0)
+            return line->count > 0 ? pj_option_lines_take(lines, line) : 0;
+        if (found < 0 || pj_option_lines_take(lines, &group) < 0)
             return -ENOMEM;
     }
 }
@@ -203,7 +226,7 @@ static int set_events(struct setting *setting)
         return REFUSE(setting, "a name without / or :, and then one or more events to try");
     if (!valid || !names_any)
         return REFUSE(setting, "one or more events, such as \"cycles\" \"page-faults\"");
-    return is_definition ? pj_lines_take(setting->field, &line)
+    return is_definition ? pj_option_lines_take(setting->field, &line)
                          : take_groups(setting->field, &line);
 }
 
@@ -256,6 +279,7 @@ static int (*const setters[])(struct setting *) = {
     [PJ_OPTION_INTEGER] = set_number,
     [PJ_OPTION_NUMBER] = set_number,
     [PJ_OPTION_KEYWORD] = set_keyword,
+    [PJ_OPTION_KEYWORDS] = set_keywords,
     [PJ_OPTION_DIRECTORY] = set_path,
     [PJ_OPTION_FILE] = set_path,
     [PJ_OPTION_CPUS] = set_cpus,

@@ -6,7 +6,7 @@
 #include "base/log.h"
 
 /* One list for each time that an option was given. */
-struct pj_lines {
+struct pj_option_lines {
     struct pj_strings *items;
     size_t count, capacity;
 };
@@ -16,6 +16,7 @@ enum pj_option_type {
     PJ_OPTION_INTEGER,
     PJ_OPTION_NUMBER,
     PJ_OPTION_KEYWORD,
+    PJ_OPTION_KEYWORDS, /* any number of them, as a bit for each */
     PJ_OPTION_DIRECTORY,
     PJ_OPTION_FILE,
     PJ_OPTION_CPUS,
@@ -45,4 +46,4 @@ int pj_option_assign(const struct pj_option *option, void *field, const struct p
                      struct pj_error *error);
 
 /* Moves `line` to the end of `lines`, and leaves it empty. Returns 0 or -ENOMEM. */
-int pj_lines_take(struct pj_lines *lines, struct pj_strings *line);
+int pj_option_lines_take(struct pj_option_lines *lines, struct pj_strings *line);

@@ -184,12 +184,57 @@ static int encode_name(const struct pj_pmus *pmus, const struct pj_pmu *pmu,
     return err == -ENOENT ? -ENODEV : err;
 }
 
+/* The kernel's fixed types have no PMU of their own, as in "0/config=1/". Type 4 is a raw code. */
+static int encode_fixed_type(const struct pj_pmus *pmus, const struct pj_pmu *pmu,
+                             const struct pj_spelling *spelling, struct pj_code *code,
+                             struct pj_error *error)
+{
+    uint32_t type = (uint32_t)(spelling->pmu[0] - '0');
+
+    int err = pj_terms_encode(pmu, spelling->body, code, error);
+    if (err < 0)
+        return err;
+    if (type == PERF_TYPE_RAW)
+        return pmu->kind == PJ_PMU_CORE ? 0 : not_here(error);
+
+    code->type = type;
+    return bind_generic(pmus, pmu, code, error);
+}
+
+/* On Intel's hybrid parts, type 4 is one of the two types of core. */
+static bool is_fixed_type(const struct pj_pmus *pmus, const char *name)
+{
+    return pj_list_has("0,1,2,3", name) || (strcmp(name, "4") == 0 && pmus->n_core == 1);
+}
+
+/* As in "uncore_imc_0/UNC_M_CAS_COUNT:RD/". Returns -ENOENT if libpfm4 has no such event for it. */
+static int encode_vendor_term(const struct pj_pmus *pmus, const struct pj_pmu *pmu,
+                              const struct pj_spelling *spelling, struct pj_code *code)
+{
+    struct pj_spelling bare = *spelling;
+    struct pj_code found = *code;
+    struct pj_error ignored;
+
+    if (strpbrk(spelling->body, "=,") || !strpbrk(spelling->body, ":._"))
+        return -ENOENT;
+    memcpy(bare.vendor_name, bare.body, sizeof bare.body);
+    bare.vendor_exclude = bare.exclude;
+
+    int err = encode_vendor_name(pmus, pmu, &bare, &found, &ignored);
+    if (err < 0)
+        return pj_is_shortage(err) ? err : -ENOENT;
+    *code = found;
+    return 0;
+}
+
 static int encode_terms(const struct pj_pmus *pmus, const struct pj_pmu *pmu,
                         const struct pj_spelling *spelling, struct pj_code *code,
                         struct pj_error *error)
 {
     struct pj_generic generic;
 
+    if (is_fixed_type(pmus, spelling->pmu))
+        return encode_fixed_type(pmus, pmu, spelling, code, error);
     if (!pj_pmu_answers_to(pmu, spelling->pmu))
         return PJ_FAIL(error, -ENODEV,
                        "this host has no PMU \"%s\": see bus/event_source/devices in sysfs",
@@ -200,7 +245,13 @@ static int encode_terms(const struct pj_pmus *pmus, const struct pj_pmu *pmu,
     if (!listed && (pj_generic_find(spelling->body, &generic) ||
                     pj_generic_find_alias(spelling->body, &generic)))
         return encode_generic(pmus, pmu, &generic, code, error);
-    return listed < 0 ? listed : pj_terms_encode(pmu, spelling->body, code, error);
+    if (listed < 0)
+        return listed;
+
+    int err = listed ? -ENOENT : encode_vendor_term(pmus, pmu, spelling, code);
+    if (err != -ENOENT)
+        return err;
+    return pj_terms_encode(pmu, spelling->body, code, error);
 }
 
 /* Context switches and migrations happen in the kernel, and would count 0 with exclude_kernel. */

@@ -28,9 +28,9 @@ enum field {
 };
 
 struct cpu_times {
-    uint64_t idle_ticks, busy_ticks;
+    uint64_t idle_ticks, busy_ticks, stolen_ticks;
     uint64_t read_ns;
-    uint64_t busy_ns;
+    uint64_t busy_ns, stolen_ns;
     int64_t pending_ns; /* time that seemed busy, and may be rounding */
 };
 
@@ -104,6 +104,10 @@ static void update_cpu(const struct pj_load *load, struct cpu_times *times, char
         times->busy_ns = take_non_idle_time(
             times, elapsed_ns, excess(idle, times->idle_ticks) * load->tick_ns, load->tick_ns);
 
+    if (times->read_ns > 0)
+        times->stolen_ns = excess(ticks[STEAL], times->stolen_ticks) * load->tick_ns;
+
+    times->stolen_ticks = ticks[STEAL];
     times->idle_ticks = idle;
     times->busy_ticks = busy;
     times->read_ns = now_ns;
@@ -114,7 +118,7 @@ bool pj_load_take(struct pj_load *load, const char *stat, uint64_t now_ns, bool 
     bool has_cpus = false;
 
     for (size_t cpu = 0; cpu < load->topology->n_cpus; cpu++)
-        load->cpus[cpu].busy_ns = 0;
+        load->cpus[cpu].busy_ns = load->cpus[cpu].stolen_ns = 0;
 
     for (const char *line = stat; line; line = pj_next_line(line)) {
         const char *number = pj_skip_prefix(line, "cpu");
@@ -163,6 +167,11 @@ uint64_t pj_load_period_end_ns(const struct pj_load *load)
 uint64_t pj_load_cpu_ns(const struct pj_load *load, int cpu)
 {
     return load->cpus[cpu].busy_ns;
+}
+
+uint64_t pj_load_cpu_stolen_ns(const struct pj_load *load, int cpu)
+{
+    return load->cpus[cpu].stolen_ns;
 }
 
 struct pj_socket_load pj_load_socket(const struct pj_load *load, size_t socket)

@@ -29,4 +29,5 @@ int pj_load_error(const struct pj_load *load);
 bool pj_load_known(const struct pj_load *load);
 uint64_t pj_load_period_end_ns(const struct pj_load *load);
 uint64_t pj_load_cpu_ns(const struct pj_load *load, int cpu);
+uint64_t pj_load_cpu_stolen_ns(const struct pj_load *load, int cpu); /* by a hypervisor */
 struct pj_socket_load pj_load_socket(const struct pj_load *load, size_t socket);

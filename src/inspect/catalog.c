@@ -52,7 +52,7 @@ static int list_sysfs(const struct pj_pmus *pmus, struct pj_strings *names)
 static int list_names(const struct pj_machine *machine, enum origin origin,
                       struct pj_strings *names)
 {
-    const struct pj_lines *definitions = &machine->options->definitions;
+    const struct pj_option_lines *definitions = &machine->options->definitions;
     struct pj_generic event;
     int err = 0;
 

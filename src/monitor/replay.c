@@ -206,8 +206,8 @@ static void leave_out_unselected(struct pj_replay *replay)
         struct pj_sample *sample = &replay->snapshot.cgroups.items[i];
 
         if (!pj_selection_admits(replay->selection, sample->labels))
-            *sample =
-                (struct pj_sample){sample->id, sample->labels, PJ_NO_COUNTS, .is_pending = true};
+            *sample = (struct pj_sample){sample->id, sample->labels, PJ_NO_COUNTS,
+                                         .is_pending = true, .operands = PJ_NO_COUNTS};
     }
     if (replay->before.end_ns == 0)
         pj_selection_warn_of_unmatched(replay->selection, "/");

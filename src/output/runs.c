@@ -80,7 +80,7 @@ static int classify(const struct pj_value *value)
         return CPU_TIME;
     if (value->unit == PJ_UNIT_IPC)
         return IPC;
-    return value->unit == PJ_UNIT_PERCENT ? COUNTED : -1;
+    return strcmp(value->metric, "counted") == 0 ? COUNTED : -1;
 }
 
 static int add_value(struct pj_runs *runs, const struct pj_value *value)

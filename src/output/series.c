@@ -29,12 +29,21 @@ static const char *const parts[] = {
 /* All are stock types, so no receiver needs a types.db of ours. All are GAUGEs, because InfluxDB
  * drops points whose type differs within a measurement. */
 static const char *const types[] = {
-    [PJ_UNIT_CPU_SECONDS] = "gauge",   [PJ_UNIT_EVENTS] = "operations_per_second",
-    [PJ_UNIT_BYTES] = "bytes",         [PJ_UNIT_EVENTS_TOTAL] = "count",
-    [PJ_UNIT_COUNT] = "count",         [PJ_UNIT_IPC] = "ipc",
-    [PJ_UNIT_PERCENT] = "percent",     [PJ_UNIT_ENERGY] = "power",
-    [PJ_UNIT_ENERGY_TOTAL] = "energy", [PJ_UNIT_MEMORY_BYTES] = "memory",
-    [PJ_UNIT_SECONDS] = "duration",    [PJ_UNIT_FILES] = "file_handles",
+    [PJ_UNIT_CPU_SECONDS] = "gauge",
+    [PJ_UNIT_EVENTS] = "operations_per_second",
+    [PJ_UNIT_BYTES] = "bytes",
+    [PJ_UNIT_EVENTS_TOTAL] = "count",
+    [PJ_UNIT_COUNT] = "count",
+    [PJ_UNIT_IPC] = "ipc",
+    [PJ_UNIT_PERCENT] = "percent",
+    [PJ_UNIT_ENERGY] = "power",
+    [PJ_UNIT_ENERGY_TOTAL] = "energy",
+    [PJ_UNIT_MEMORY_BYTES] = "memory",
+    [PJ_UNIT_SECONDS] = "duration",
+    [PJ_UNIT_FILES] = "file_handles",
+    [PJ_UNIT_PERCENT_OF_CPU] = "percent",
+    [PJ_UNIT_HERTZ] = "frequency",
+    [PJ_UNIT_RATIO] = "gauge",
 };
 
 static char *append_number(char *end, uint32_t number)

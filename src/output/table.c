@@ -70,6 +70,30 @@ static struct pj_table_row *add_row(struct pj_table *table, const struct pj_repo
     return row;
 }
 
+static void take_own_value(struct pj_table_row *row, const struct pj_value *value)
+{
+    static const struct {
+        enum pj_unit unit;
+        const char *metric;
+        double scale;
+    } sources[PJ_N_COLUMNS] = {
+        [PJ_GIGAHERTZ] = {PJ_UNIT_HERTZ, "effective", 1e-9},
+        [PJ_MPKI] = {PJ_UNIT_RATIO, "cache_misses_per_kilo_instruction", 1},
+        [PJ_BRANCH_MISSES] = {PJ_UNIT_PERCENT, "branch_misses", 1},
+        [PJ_FRONTEND_PERCENT] = {PJ_UNIT_PERCENT, "topdown_frontend", 1},
+        [PJ_BACKEND_PERCENT] = {PJ_UNIT_PERCENT, "topdown_backend", 1},
+        [PJ_SPECULATION_PERCENT] = {PJ_UNIT_PERCENT, "topdown_speculation", 1},
+        [PJ_RETIRING_PERCENT] = {PJ_UNIT_PERCENT, "topdown_retiring", 1},
+        [PJ_WAITING] = {PJ_UNIT_PERCENT_OF_CPU, "waiting", 1},
+        [PJ_WAITING_CAUSED] = {PJ_UNIT_PERCENT_OF_CPU, "waiting_caused", 1},
+    };
+
+    for (enum pj_column column = PJ_GIGAHERTZ; column < PJ_N_COLUMNS; column++) {
+        if (is(value, sources[column].unit, sources[column].metric))
+            row->cells[column] = value->number * sources[column].scale;
+    }
+}
+
 /* Each row begins as its subject's own CPUs and watts: a pod's include its pause container. */
 static int add_rows(struct pj_table *table, const struct pj_report *report,
                     const struct pj_view *view)
@@ -91,6 +115,7 @@ static int add_rows(struct pj_table *table, const struct pj_report *report,
         if (!row)
             return -ENOMEM;
 
+        take_own_value(row, value);
         if (value->unit == PJ_UNIT_CPU_SECONDS)
             row->cells[PJ_CPUS] = pj_series_number(report, value);
         if (value->unit == PJ_UNIT_ENERGY && value->part == PJ_IDLE_PART)

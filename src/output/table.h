@@ -19,6 +19,15 @@ enum pj_column {
     PJ_REST_IDLE_WATTS,
     PJ_GPU_WATTS,
     PJ_GPU_IDLE_WATTS,
+    PJ_GIGAHERTZ, /* from here on, each is one of the subject's own values */
+    PJ_MPKI,
+    PJ_BRANCH_MISSES,
+    PJ_FRONTEND_PERCENT,
+    PJ_BACKEND_PERCENT,
+    PJ_SPECULATION_PERCENT,
+    PJ_RETIRING_PERCENT,
+    PJ_WAITING,
+    PJ_WAITING_CAUSED,
     PJ_N_COLUMNS,
     PJ_BY_NAME = PJ_N_COLUMNS
 };
@@ -68,7 +77,7 @@ void pj_table_clear(struct pj_table *table);
 
 /* The lines of the table: first the summaries, then the heading, then the rows. Names are last, so
  * that a narrow screen cuts only them. */
-#define PJ_LINE_SIZE 256
+#define PJ_LINE_SIZE 384
 void pj_table_summary_line(const struct pj_table *table, size_t index, char line[PJ_LINE_SIZE]);
 void pj_table_heading(const struct pj_table *table, const struct pj_view *view,
                       char line[PJ_LINE_SIZE]);

@@ -22,6 +22,15 @@ static const struct {
     [PJ_REST_IDLE_WATTS] = {"restidle", "RESTIDLE", "rest_idle_watts", 2, 0},
     [PJ_GPU_WATTS] = {"gpu", "GPU", "accelerator_watts", 2, 0},
     [PJ_GPU_IDLE_WATTS] = {"gpuidle", "GPUIDLE", "accelerator_idle_watts", 2, 0},
+    [PJ_GIGAHERTZ] = {"ghz", "GHZ", "frequency_ghz", 2, 0},
+    [PJ_MPKI] = {"mpki", "MPKI", "cache_misses_per_kilo_instruction", 1, 0},
+    [PJ_BRANCH_MISSES] = {"branch", "BRANCH%", "branch_misses_percent", 1, 0},
+    [PJ_FRONTEND_PERCENT] = {"frontend", "FRONT%", "topdown_frontend", 1, 0},
+    [PJ_BACKEND_PERCENT] = {"backend", "BACK%", "topdown_backend", 1, 0},
+    [PJ_SPECULATION_PERCENT] = {"speculation", "SPEC%", "topdown_speculation", 1, 0},
+    [PJ_RETIRING_PERCENT] = {"retiring", "RETIRE%", "topdown_retiring", 1, 0},
+    [PJ_WAITING] = {"waiting", "WAIT%", "waiting_percent", 1, 0},
+    [PJ_WAITING_CAUSED] = {"caused", "CAUSED%", "waiting_caused_percent", 1, 0},
     [PJ_BY_NAME] = {"name", NULL, NULL, 0, 0},
 };
 

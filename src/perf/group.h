@@ -13,7 +13,8 @@
 
 struct pj_member {
     struct pj_code code;
-    int event; /* which of the plan's events it adds to, or PJ_NO_EVENT */
+    int event;         /* which of the plan's events it adds to, or PJ_NO_EVENT */
+    uint32_t operands; /* a bit for each of the metrics' operands that it adds to */
 };
 
 struct pj_group_spec {
@@ -22,6 +23,7 @@ struct pj_group_spec {
     size_t layout;                           /* which of the plan's layouts it belongs to */
     bool keeps_time;                         /* its time enabled is the target's CPU time */
     size_t clock;                            /* if so, the member that is cpu-clock */
+    bool has_operands;
 };
 
 struct pj_target {

@@ -265,6 +265,28 @@ int pj_plan_add_clock(struct pj_plan *plan)
     return 0;
 }
 
+int pj_plan_set_group(struct pj_plan *plan, size_t layout_index, size_t index,
+                      const struct pj_group_spec *group)
+{
+    struct pj_layout *layout = &plan->layouts[layout_index];
+
+    if (index == layout->n_groups)
+        return add_group(plan, layout, group);
+
+    layout->n_files += group->count - layout->groups[index].count;
+    layout->groups[index] = *group;
+    return 0;
+}
+
+size_t pj_layout_count_hardware_groups(const struct pj_layout *layout)
+{
+    size_t count = 0;
+
+    for (size_t g = 0; g < layout->n_groups; g++)
+        count += layout->groups[g].members[0].code.hardware;
+    return count;
+}
+
 const struct pj_layout *pj_plan_layout(const struct pj_plan *plan, int cpu)
 {
     for (size_t i = 0; i < plan->n_layouts; i++) {
@@ -277,11 +299,7 @@ const struct pj_layout *pj_plan_layout(const struct pj_plan *plan, int cpu)
 bool pj_plan_takes_turns(const struct pj_plan *plan)
 {
     for (size_t i = 0; i < plan->n_layouts; i++) {
-        size_t n_hardware = 0;
-
-        for (size_t g = 0; g < plan->layouts[i].n_groups; g++)
-            n_hardware += plan->layouts[i].groups[g].members[0].code.hardware;
-        if (n_hardware > 1)
+        if (pj_layout_count_hardware_groups(&plan->layouts[i]) > 1)
             return true;
     }
     return false;

@@ -5,6 +5,8 @@
 #include "event/syntax.h"
 #include "perf/layout.h"
 
+#define PJ_MAX_LAYOUT_FILES 40 /* the BPF engine has room for so many counters */
+
 struct pj_event {
     char label[PJ_SPELLING_SIZE];
     bool hardware, bytes, user_only;
@@ -40,6 +42,13 @@ int pj_plan_add_line(struct pj_plan *plan, const struct pj_plan_options *options
 /* Completes a plan for cgroups or threads: the first group of each layout now measures CPU time. It
  * has cpu-clock and no hardware event, so it is never multiplexed. Returns 0 or -ENOMEM. */
 int pj_plan_add_clock(struct pj_plan *plan);
+
+/* Replaces one of a layout's groups with one that has the same events and more members. An `index`
+ * just past the last adds a group. Returns 0 or -ENOMEM. */
+int pj_plan_set_group(struct pj_plan *plan, size_t layout, size_t index,
+                      const struct pj_group_spec *group);
+
+size_t pj_layout_count_hardware_groups(const struct pj_layout *layout);
 
 /* The layout for a CPU's type of core, or NULL. */
 const struct pj_layout *pj_plan_layout(const struct pj_plan *plan, int cpu);

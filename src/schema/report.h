@@ -48,6 +48,9 @@ enum pj_unit {
     PJ_UNIT_MEMORY_BYTES,
     PJ_UNIT_SECONDS,
     PJ_UNIT_FILES,
+    PJ_UNIT_PERCENT_OF_CPU, /* may be above 100 */
+    PJ_UNIT_HERTZ,
+    PJ_UNIT_RATIO,
 };
 
 /* Which of a domain's joules a value has. */

@@ -18,6 +18,8 @@ void pj_snapshot_reset(struct pj_snapshot *snapshot)
     pj_samples_empty(&snapshot->cgroups);
     pj_samples_empty(&snapshot->processes);
     snapshot->n_energy = snapshot->n_counts = snapshot->n_devices = snapshot->n_uses = 0;
+    snapshot->n_operands = snapshot->n_cpus = snapshot->n_stays = 0;
+    snapshot->has_contention = false;
     snapshot->health = (struct pj_health){0};
 }
 
@@ -30,6 +32,9 @@ void pj_snapshot_clear(struct pj_snapshot *snapshot)
     free(snapshot->cgroups.items);
     free(snapshot->processes.items);
     free(snapshot->counts);
+    free(snapshot->operands);
+    free(snapshot->cpus);
+    free(snapshot->stays);
     *snapshot = (struct pj_snapshot){0};
 }
 
@@ -41,7 +46,8 @@ struct pj_sample *pj_samples_add(struct pj_samples *samples, uint64_t id, struct
     struct pj_sample *sample = &samples->items[samples->count++];
     sample->id = id;
     sample->labels = pj_labels_ref(labels);
-    sample->counts = PJ_NO_COUNTS;
+    sample->counts = sample->operands = PJ_NO_COUNTS;
+    sample->n_stays = 0;
     sample->is_pending = sample->is_incomplete = sample->is_gone = false;
     sample->usage.known = 0;
     return sample;
@@ -89,6 +95,30 @@ struct pj_count *pj_snapshot_add_counts(struct pj_snapshot *snapshot, struct pj_
     sample->counts = snapshot->n_counts;
     snapshot->n_counts += count;
     return memset(&snapshot->counts[sample->counts], 0, count * sizeof *snapshot->counts);
+}
+
+int pj_snapshot_add_operands(struct pj_snapshot *snapshot, struct pj_sample *sample,
+                             const struct pj_operands *operands)
+{
+    if (PJ_RESERVE(snapshot->operands, snapshot->operands_capacity, snapshot->n_operands + 1) < 0)
+        return -ENOMEM;
+
+    sample->operands = snapshot->n_operands++;
+    snapshot->operands[sample->operands] = *operands;
+    return 0;
+}
+
+int pj_snapshot_add_stay(struct pj_snapshot *snapshot, struct pj_sample *sample,
+                         struct pj_stay stay)
+{
+    if (PJ_RESERVE(snapshot->stays, snapshot->stays_capacity, snapshot->n_stays + 1) < 0)
+        return -ENOMEM;
+
+    if (sample->n_stays == 0)
+        sample->first_stay = snapshot->n_stays;
+    snapshot->stays[snapshot->n_stays++] = stay;
+    sample->n_stays++;
+    return 0;
 }
 
 double pj_sample_cpu_seconds(const struct pj_snapshot *snapshot, const struct pj_sample *sample)

@@ -7,6 +7,7 @@
 #include "schema/count.h"
 #include "schema/domain.h"
 #include "schema/labels.h"
+#include "schema/topdown.h"
 #include "schema/usage.h"
 
 struct pj_events {
@@ -25,7 +26,8 @@ struct pj_setup {
     struct pj_events events;
     size_t cycles, instructions, misses; /* their slots, or PJ_TIME_SLOT if they are not counted */
     bool user_only, exclude_guest;
-    size_t n_cpu_rows; /* `n_cpus` with ReportByCpu, else 0 */
+    size_t n_cpu_rows;                /* `n_cpus` with ReportByCpu, else 0 */
+    const struct pj_topdown *topdown; /* what the operands for that are; NULL if there are none */
 };
 
 #define PJ_NO_COUNTS SIZE_MAX
@@ -39,6 +41,19 @@ struct pj_sample {
     bool is_incomplete; /* it was skipped, or some of its counts are missing */
     bool is_gone;       /* it ended in an earlier sweep, and is only here to get its labels */
     struct pj_usage usage;
+    size_t operands;            /* their index in the snapshot's, or PJ_NO_COUNTS */
+    size_t first_stay, n_stays; /* in the snapshot's, in order of CPU */
+};
+
+/* The time that one cgroup ran on one CPU. */
+struct pj_stay {
+    size_t cpu;
+    uint64_t time_ns;
+};
+
+/* The time that anything did. It includes the time that the hypervisor took. */
+struct pj_cpu_sample {
+    uint64_t busy_ns, stolen_ns;
 };
 
 struct pj_samples {
@@ -117,6 +132,16 @@ struct pj_snapshot {
     struct pj_samples processes; /* with one row of counts, if they are running */
     struct pj_count *counts;
     size_t n_counts, counts_capacity;
+    struct pj_operands *operands;
+    size_t n_operands, operands_capacity;
+
+    /* With ReportContention. There are no CPUs and no stays if the engine cannot tell who ran
+     * where. */
+    bool has_contention;
+    struct pj_cpu_sample *cpus;
+    size_t n_cpus, cpus_capacity;
+    struct pj_stay *stays;
+    size_t n_stays, stays_capacity;
 
     struct pj_health {
         uint64_t n_files, n_counted, n_skipped, samples_dropped;
@@ -155,6 +180,12 @@ struct pj_sample *pj_samples_add(struct pj_samples *samples, uint64_t id, struct
 struct pj_energy_sample *pj_snapshot_add_energy(struct pj_snapshot *snapshot,
                                                 enum pj_domain_id domain, size_t index);
 struct pj_use *pj_snapshot_add_use(struct pj_snapshot *snapshot, size_t device, uint64_t id);
+
+/* These add to the sample that was added last. Each returns 0 or -ENOMEM. */
+int pj_snapshot_add_operands(struct pj_snapshot *snapshot, struct pj_sample *sample,
+                             const struct pj_operands *operands);
+int pj_snapshot_add_stay(struct pj_snapshot *snapshot, struct pj_sample *sample,
+                         struct pj_stay stay);
 
 /* For a `row` of work whose CPUs are not known: adds it to the sockets of a cgroup's `counts`,
  * by how busy each was. */

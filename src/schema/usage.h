@@ -20,6 +20,8 @@ enum pj_figure {
     PJ_IO_FULL_US,
     PJ_PERIODS,
     PJ_THROTTLED_PERIODS,
+    PJ_THROTTLED_US,       /* by quotas on it or inside it, summed over CPUs */
+    PJ_OUTER_THROTTLED_US, /* by those of the cgroups around it */
     PJ_N_FIGURES,
 };
 

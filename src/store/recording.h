@@ -14,4 +14,4 @@
 #define PJ_FIGURE_KEYS                                                                             \
     "memory_bytes", "read_bytes", "write_bytes", "reads", "writes", "cpu_some_us", "cpu_full_us",  \
         "memory_some_us", "memory_full_us", "io_some_us", "io_full_us", "periods",                 \
-        "throttled_periods"
+        "throttled_periods", "throttled_us", "outer_throttled_us"

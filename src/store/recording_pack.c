@@ -105,13 +105,14 @@ static json_t *pack_options(const struct pj_options *given)
 
 json_t *pj_recording_pack_header(const struct pj_setup *setup, const struct pj_options *options)
 {
-    return json_pack("{ss si ss so si si so s{si si si} sb sb so}", "format", PJ_RECORDING_FORMAT,
-                     "version", PJ_RECORDING_VERSION, "written_by", PACKAGE_STRING, "cpu",
-                     pack_text(setup->cpu_model), "cpus", (int)setup->n_cpus, "core_types",
-                     (int)setup->n_core_types, "events", pack_events(&setup->events), "slots",
-                     "cycles", (int)setup->cycles, "instructions", (int)setup->instructions,
-                     "misses", (int)setup->misses, "user_only", setup->user_only, "exclude_guest",
-                     setup->exclude_guest, "options", pack_options(options));
+    return json_pack(
+        "{ss si ss so si si so s{si si si} sb sb ss* so}", "format", PJ_RECORDING_FORMAT, "version",
+        PJ_RECORDING_VERSION, "written_by", PACKAGE_STRING, "cpu", pack_text(setup->cpu_model),
+        "cpus", (int)setup->n_cpus, "core_types", (int)setup->n_core_types, "events",
+        pack_events(&setup->events), "slots", "cycles", (int)setup->cycles, "instructions",
+        (int)setup->instructions, "misses", (int)setup->misses, "user_only", setup->user_only,
+        "exclude_guest", setup->exclude_guest, "topdown",
+        setup->topdown ? setup->topdown->name : NULL, "options", pack_options(options));
 }
 
 static json_t *pack_counts(const struct pj_count *counts, size_t count)
@@ -157,6 +158,24 @@ static json_t *pack_labels(const struct pj_labels *labels)
     return object;
 }
 
+static json_t *pack_operands(const struct pj_operands *operands)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < PJ_N_OPERANDS; i++)
+        append(&array, json_real(operands->of[i]));
+    return array;
+}
+
+static json_t *pack_stays(const struct pj_stay *stays, size_t count)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        append(&array, json_pack("[II]", (json_int_t)stays[i].cpu, (json_int_t)stays[i].time_ns));
+    return array;
+}
+
 /* Of the sample's counts, `count` are written, from the `first` on. */
 static json_t *pack_sample(const struct pj_snapshot *snapshot, const struct pj_sample *sample,
                            bool with_labels, size_t first, size_t count)
@@ -174,6 +193,10 @@ static json_t *pack_sample(const struct pj_snapshot *snapshot, const struct pj_s
         set(&object, "gone", json_true());
     if (sample->counts != PJ_NO_COUNTS)
         set(&object, "counts", pack_counts(&snapshot->counts[sample->counts + first], count));
+    if (sample->operands != PJ_NO_COUNTS)
+        set(&object, "operands", pack_operands(&snapshot->operands[sample->operands]));
+    if (sample->n_stays > 0)
+        set(&object, "stays", pack_stays(&snapshot->stays[sample->first_stay], sample->n_stays));
     for (enum pj_figure i = 0; i < PJ_N_FIGURES; i++) {
         if (pj_usage_has(&sample->usage, i))
             set(&object, figure_keys[i], json_integer((json_int_t)sample->usage.figures[i]));
@@ -248,6 +271,19 @@ static json_t *with_devices(json_t *sweep, const struct pj_snapshot *snapshot)
     return sweep;
 }
 
+static json_t *with_contention(json_t *sweep, const struct pj_snapshot *snapshot)
+{
+    if (!snapshot->has_contention)
+        return sweep;
+
+    json_t *cpus = json_array();
+    for (size_t i = 0; i < snapshot->n_cpus; i++)
+        append(&cpus, json_pack("[II]", (json_int_t)snapshot->cpus[i].busy_ns,
+                                (json_int_t)snapshot->cpus[i].stolen_ns));
+    set(&sweep, "contention", cpus);
+    return sweep;
+}
+
 json_t *pj_recording_pack_sweep(const struct pj_snapshot *snapshot, const struct pj_samples *before)
 {
     json_t *sockets = json_array(), *energy = json_array(), *processes = json_array();
@@ -276,5 +312,5 @@ json_t *pj_recording_pack_sweep(const struct pj_snapshot *snapshot, const struct
         processes, "health", "files", (json_int_t)health->n_files, "counted",
         (json_int_t)health->n_counted, "skipped", (json_int_t)health->n_skipped, "dropped",
         (json_int_t)health->samples_dropped, "bpf", health->uses_bpf);
-    return with_devices(sweep, snapshot);
+    return with_contention(with_devices(sweep, snapshot), snapshot);
 }

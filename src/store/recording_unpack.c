@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "store/recording_unpack.h"
 
+#include "base/json.h"
 #include "base/name.h"
 #include "base/text.h"
 #include "config/setters.h"
@@ -209,6 +210,7 @@ int pj_recording_unpack_header(json_t *json, struct pj_setup *setup, struct pj_o
     setup->misses = get_integer(&reader, slots, "misses", setup->events.count);
     setup->user_only = get_flag(&reader, json, "user_only");
     setup->exclude_guest = get_flag(&reader, json, "exclude_guest");
+    setup->topdown = pj_topdown_find(pj_json_member(json, "topdown"));
     get_options(&reader, json_object_get(json, "options"), options);
     get_lines(&reader, json_object_get(json, "options"), "GroupBy", &options->groupings,
               pj_groupings_add_keys);
@@ -269,6 +271,52 @@ static struct pj_labels *to_labels(struct reader *reader, const json_t *object)
     return shared;
 }
 
+static void get_operands(struct reader *reader, const json_t *item, struct pj_snapshot *snapshot,
+                         struct pj_sample *sample)
+{
+    const json_t *array = get_list(reader, item, "operands", SIZE_MAX);
+    struct pj_operands operands = {0};
+
+    if (!array)
+        return;
+    for (size_t i = 0; i < MIN(json_array_size(array), PJ_N_OPERANDS); i++)
+        operands.of[i] = to_number(reader, json_array_get(array, i), "operands");
+    check_memory(reader, pj_snapshot_add_operands(snapshot, sample, &operands) == 0);
+}
+
+static void get_stays(struct reader *reader, const json_t *item, struct pj_snapshot *snapshot,
+                      struct pj_sample *sample)
+{
+    const json_t *array = get_list(reader, item, "stays", snapshot->n_cpus);
+
+    for (size_t i = 0; reader->err == 0 && i < json_array_size(array); i++) {
+        const json_t *pair = json_array_get(array, i);
+        struct pj_stay stay = {
+            .cpu = to_integer(reader, json_array_get(pair, 0), "stays", snapshot->n_cpus - 1),
+            .time_ns = to_integer(reader, json_array_get(pair, 1), "stays", MAX_SPAN_NS),
+        };
+
+        check_memory(reader, pj_snapshot_add_stay(snapshot, sample, stay) == 0);
+    }
+}
+
+static void get_contention(struct reader *reader, const json_t *json, struct pj_snapshot *snapshot)
+{
+    const json_t *cpus = get_list(reader, json, "contention", PJ_MAX_CPUS);
+
+    snapshot->has_contention = cpus != NULL;
+    check_memory(reader,
+                 PJ_RESERVE(snapshot->cpus, snapshot->cpus_capacity, json_array_size(cpus)) == 0);
+    for (size_t i = 0; reader->err == 0 && i < json_array_size(cpus); i++) {
+        const json_t *pair = json_array_get(cpus, i);
+
+        snapshot->cpus[snapshot->n_cpus++] = (struct pj_cpu_sample){
+            .busy_ns = to_integer(reader, json_array_get(pair, 0), "contention", MAX_SPAN_NS),
+            .stolen_ns = to_integer(reader, json_array_get(pair, 1), "contention", MAX_SPAN_NS),
+        };
+    }
+}
+
 static void fill_sample(struct reader *reader, const json_t *item, size_t n_counts,
                         struct pj_snapshot *snapshot, struct pj_sample *sample)
 {
@@ -281,6 +329,9 @@ static void fill_sample(struct reader *reader, const json_t *item, size_t n_coun
         if (json_object_get(item, figure_keys[i]))
             pj_usage_set(&sample->usage, i, get_integer(reader, item, figure_keys[i], INT64_MAX));
     }
+
+    get_operands(reader, item, snapshot, sample);
+    get_stays(reader, item, snapshot, sample);
 
     const json_t *array = json_object_get(item, "counts")
                               ? get_array(reader, item, "counts", n_counts, n_counts)
@@ -442,6 +493,7 @@ int pj_recording_unpack_sweep(json_t *json, const struct pj_snapshot *before,
     for (size_t i = 0; reader.err == 0 && i < json_array_size(energy); i++)
         to_energy(&reader, json_array_get(energy, i), snapshot);
 
+    get_contention(&reader, json, snapshot);
     get_samples(&reader, get_array(&reader, json, "cgroups", 0, SIZE_MAX), &before->cgroups,
                 pj_snapshot_counts_each(snapshot), snapshot, &snapshot->cgroups);
     get_samples(&reader, get_array(&reader, json, "processes", 0, PJ_MAX_PROCESSES),

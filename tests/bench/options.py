@@ -90,9 +90,19 @@ def sending_less():
         row("The same with `ReportWorkloads false`", "whole", "sums", "full")
 
 
+def contention():
+    with bench_of(1000) as bench:
+        bench.activate(1)
+        variants = {"off": {}, "pressure": {"ReportPressure": True}, "contention": {"ReportContention": True}}
+        for engine in ("Groups", "BPF"):
+            row = compare(bench, engine, variants, ROUNDS)
+            row(f"A sweep with `ReportContention`, over one without: {engine}", "sweep", "contention", "off")
+            row("The same, over one with `ReportPressure`", "sweep", "contention", "pressure")
+
+
 def main(names=()):
     print_heading("What", "Ratio", "Of")
-    for part in (pacing, containers, sending_less):
+    for part in (pacing, containers, contention, sending_less):
         if part.__name__ in names or not names:
             part()
 

@@ -239,11 +239,16 @@ def test_a_tenant_who_makes_cgroups_without_end_meets_a_limit_and_harms_nobody(c
 def test_past_the_limit_on_cgroups_that_end_in_one_interval_new_ones_wait(collectd, cgroups, engine):
     cgroups.make("kept")
     daemon = collectd(Engine=engine, MaxCgroups=10, interval=25 if IN_GUEST else 3, Events="cs", ReportTotals=False)
+    began = time.monotonic()
     cgroups.run(None, "churn", cgroups.root, 1500, 0.0002)
+    churn_s = time.monotonic() - began
     cgroups.make("late")
 
     daemon.until(lambda sweep: {"kept", "late"} <= sweep.names(), timeout=60)
-    assert len(daemon.messages("1010 cgroups ended within one interval")) == 1
+    messages = daemon.messages("1010 cgroups ended within one interval")
+    if not messages:  # A slow machine may not end so many in time.
+        assert_between(0, churn_s, 0.9 * daemon.interval)
+    assert len(messages) == 1
 
 
 @pytest.mark.stress

@@ -225,6 +225,7 @@ def test_a_late_driver_a_lost_gpu_and_a_reset(pids, metering, nvml, sysfs):
 
     nvml.set(0, is_lost=True)
     daemon.until_logged("accelerator 0 (NVIDIA A100 at 0000:10:00.0) has no joules: it is lost")
+    daemon.settle()  # The log is ahead of the values.
     sweep = daemon.until(lambda sweep: "accelerator/1/power-accelerator" in sweep)
     assert "accelerator/0/power-accelerator" not in sweep
 

@@ -47,7 +47,9 @@ def test_it_finds_the_floors_and_the_error_of_cpu_time_and_its_recording_replays
     drive_package(sysfs, cgroups)
     sysfs.zone("0:0", "dram", 4)
     sysfs.acpi_meter(0, watts=140)
-    result = perfjoule(*flags, "--json", "--output", tmp_path / "recording")
+
+    # The stand-in's power goes by cpu.stat, which leaves out stolen time. Perf's clock does not.
+    result = perfjoule(*flags, "--engine=cpustat", "--json", "--output", tmp_path / "recording")
     if "too busy" in result.stderr:
         raise ToleranceMissed(result.stderr)
     assert result.returncode == 0, result.stderr

@@ -68,6 +68,7 @@ def whole_host(cgroups, sysfs, host_root):
         "GroupRule": ("project", "ours", "/leaf/"),
         "ReportBySocket": True,
         "ReportIO": True,
+        "ReportContention": True,
         "more": block({}).replace("\n", f'\n<Process "worker">\nPidFile "{host_root}/pid"\n</Process>\n'),
         "plugin_dir": FAULTY,
     }

@@ -4,7 +4,9 @@
 #include "base/cpuset.h"
 #include "base/name.h"
 #include "base/text.h"
+#include "bill/map.h"
 #include "config/event_list.h"
+#include "config/events_file.h"
 #include "config/options.h"
 #include "event/candidate.h"
 #include "event/syntax.h"
@@ -21,6 +23,7 @@
 #include "track/workload.h"
 
 #include <assert.h>
+#include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 
@@ -124,8 +127,9 @@ static void fuzz_option(char *text)
     struct pj_options options;
     struct pj_error error;
 
-    /* A regular expression goes to the C library, which can take for ever over it. */
-    if (strcasecmp(key, "Cgroup") == 0 ||
+    /* A regular expression goes to the C library, which can take for ever over it. And
+     * EventsFile would read this host's files. */
+    if (strcasecmp(key, "Cgroup") == 0 || strcasecmp(key, "EventsFile") == 0 ||
         (strcasecmp(key, "GroupRule") == 0 && text && strchr(text, '/')))
         return;
 
@@ -133,6 +137,17 @@ static void fuzz_option(char *text)
         pj_strings_add(&values, value);
     pj_options_init(&options);
     pj_options_set(&options, key, &values, &error);
+    pj_options_clear(&options);
+}
+
+static void fuzz_events_file(char *text)
+{
+    struct pj_options options;
+    struct pj_error error;
+
+    pj_options_init(&options);
+    if (pj_events_file_parse(text, &options.events, &options.uncore_events, &error) == 0)
+        assert(options.events.count + options.uncore_events.count > 0);
     pj_options_clear(&options);
 }
 
@@ -232,12 +247,41 @@ static void fuzz_rates(char *text)
     pj_rates_clear(&rates);
 }
 
+/* The index must find every pattern that matches. The text's last line is the value. */
+static void fuzz_map(char *text)
+{
+    __attribute__((cleanup(pj_map_clear))) struct pj_map map = {.path = "it"};
+    const char *value = strrchr(text, '\n') ? strrchr(text, '\n') + 1 : "";
+    const char *values[PJ_MAX_BILL_KEYS];
+    struct pj_bill_keys keys = {0};
+    struct pj_verdict verdict;
+    struct pj_error error;
+
+    if (pj_map_parse(&map, text, &keys, &error) < 0)
+        return;
+
+    for (size_t i = 0; i < keys.count; i++)
+        values[i] = value;
+    pj_map_apply(&map, values, 1, &verdict);
+    assert(pj_span_has(verdict.holds, 1));
+
+    if (map.sheet.headings.count != 2 || map.columns[0].role != PJ_COLUMN_MATCH)
+        return;
+    for (size_t i = 0; i < map.sheet.n_rows; i++) {
+        const struct pj_spreadsheet_row *row = &map.sheet.rows[i];
+
+        if (*row->cells[1] && fnmatch(row->cells[0], value, FNM_CASEFOLD | FNM_NOESCAPE) == 0)
+            assert(verdict.rows[1] && verdict.rows[1] <= row);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     /* '0' is the first, so that seeds can be text. */
     static void (*const targets[])(char *) = {
-        fuzz_event,  fuzz_cpu_list,  fuzz_format,     fuzz_path,  fuzz_name,    fuzz_state,
-        fuzz_option, fuzz_recording, fuzz_api_answer, fuzz_rates, fuzz_handover};
+        fuzz_event,    fuzz_cpu_list, fuzz_format,     fuzz_path,       fuzz_name,
+        fuzz_state,    fuzz_option,   fuzz_recording,  fuzz_api_answer, fuzz_rates,
+        fuzz_handover, fuzz_map,      fuzz_events_file};
     PJ_AUTO_FREE char *text = size > 0 ? strndup((const char *)data + 1, size - 1) : NULL;
 
     if (text)

@@ -20,7 +20,7 @@ BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "virtio_bl
 FOR_SPEED = "quiet cryptomgr.notests mitigations=off init_on_alloc=0 norandmaps"
 ONE_CPU_AT_FIRST = "maxcpus=1 noreplace-smp"  # see _hold_patches()
 HELD = "held.mount"  # to the plugin, a helper that is not counted
-QUANTITIES = ["ns", "cycles", "instructions", "cache-misses", "branches", "package_nj", "dram_nj"]
+QUANTITIES = ["ns", "cycles", "instructions", "cache-misses", "branches", "package_nj", "dram_nj", "branch-misses"]
 IDLE_WATTS = {"package": 20, "dram": 4}
 PLATFORM_EXTRA_WATTS = 30
 

@@ -33,7 +33,7 @@ def test_every_command_and_flag_has_an_entry_and_no_other_does():
     for command in commands():
         has_no_options = command in ("bill", "export")
         common = sections["OPTIONS"].split("Every command but")[0] if has_no_options else sections["OPTIONS"]
-        entry = r"^ {7}(?!--no-(?!price|carbon))(--[a-z-]+) ?(\S*)"
+        entry = r"^ {7}(?!--no-(?!price|carbon|market))(--[a-z-]+) ?(\S*)"
         entries = dict(re.findall(entry, sections[command] + common, re.MULTILINE))
         assert entries.keys() == flags(command).keys()
         for flag, value in flags(command).items():
@@ -67,7 +67,7 @@ def test_every_negation_that_is_offered_is_taken(tab):
     ("perfjoule check --engine ", "Auto Groups BPF CpuStat"),
     ("perfjoule check --engine=b", "BPF"),
     ("perfjoule check --energy-source P", "Perf Powercap"),
-    ("perfjoule top --sort m", "misses memory"),
+    ("perfjoule top --sort m", "misses memory mpki"),
     ("perfjoule top --json --group ", "workload pod namespace"),
     ("perfjoule top --count ", ""),
     ("perfjoule check --host-root a", "a-directory"),

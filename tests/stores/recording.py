@@ -1,6 +1,7 @@
 """The plugin's output in the lab, which has the hardware series, and its replay through collectd."""
 
 import contextlib
+import itertools
 import json
 import socket
 import subprocess
@@ -12,6 +13,7 @@ from harness.collectd import Sweep
 from .servers import STEP
 
 RECORDING = SOURCE / "tests/data/lab-recording.jsonl"
+PERFORMANCE = SOURCE / "tests/data/lab-performance.jsonl"  # of another run, with Metrics and ReportContention
 
 CONFIG = """\
 Hostname "replay"
@@ -54,17 +56,23 @@ class PlainCollectd:
             self.process.kill()
 
 
-def load():
-    """The sweeps from the first that has every total: the idle floor's come late."""
+def read(path):
     sweeps = {}
-    for line in RECORDING.read_text().splitlines():
+    for line in path.read_text().splitlines():
         value, = json.loads(line)
         key = "{plugin}/{plugin_instance}/{type}-{type_instance}".format(**value).removeprefix("perfjoule_")
         sweeps.setdefault(value["time"], Sweep(value["time"]))[key] = value["values"][0]
+    return list(sweeps.values())
 
-    sweeps = list(sweeps.values())
+
+def load():
+    """The sweeps from the first that has every total: the idle floor's come late."""
+    sweeps = read(RECORDING)
     totals = {key for key in sweeps[-1] if "/energy-" in key}
-    return [sweep for sweep in sweeps if totals <= sweep.keys()]
+    sweeps = [sweep for sweep in sweeps if totals <= sweep.keys()]
+    for sweep, more in zip(sweeps, itertools.cycle(read(PERFORMANCE))):
+        sweep.update(more)
+    return sweeps
 
 
 def shift(sweeps, start):

@@ -46,6 +46,13 @@ GRAPHS = {
     ("container", "Cache misses per thousand instructions"): misses,
     ("container", "Memory"): lines(f"{OURS}/memory-used", "HOST"),
     ("container", "Share of time counted"): lines(f"{OURS}/percent-counted", "HOST"),
+    ("performance", "Noisiest neighbours"): lines(r"cgroup/(.*)/percent-waiting_caused", r"\1"),
+    ("performance", "Who waits for a CPU"): lines(r"cgroup/(.*)/percent-waiting", r"\1"),
+    ("performance", "Waiting and throttling"): lines(f"{OURS}/percent-(waiting|throttled)", r"HOST \1"),
+    ("performance", "Where its cycles go"): lines(f"{OURS}/percent-(topdown_.*)", r"HOST \1"),
+    ("performance", "Frequency"): lines(f"{OURS}/frequency-effective", "HOST"),
+    ("performance", "Cache misses"): lines(f"{OURS}/gauge-cache_misses_per_kilo_instruction", "HOST"),
+    ("performance", "Branch misses"): lines(f"{OURS}/percent-branch_misses", "HOST"),
     ("sockets", "Power by domain"): lines(r"socket/(.*)/power-(.*)", r"HOST \1 \2"),
     ("sockets", "Power by use"): lines(r"balance/(.*)/power-(.*)", r"HOST \1 \2"),
     ("sockets", "Memory traffic"): lines(r"socket/(.*)/bytes-(.*)", r"HOST \1 \2"),
@@ -115,7 +122,7 @@ def test_a_graph_shows_the_labs_values(scenes, store, name, title):
     for sweep in scenes.sweeps[LAB]:
         for label, value in GRAPHS[name, title](sweep).items():
             truth.setdefault(label.replace("HOST", store.host_name(LAB)), []).append(value)
-    choices = {"container": CONTAINER} if name == "container" else {}
+    choices = {"container": CONTAINER} if name in ("container", "performance") else {}
     shown = View(store, name, scenes.span(LAB), host=[LAB], **choices).lines(title)
 
     # Each store samples or averages the recording's one-second sweeps in its own way. Prometheus' window
@@ -179,7 +186,10 @@ def test_the_stack_reaches_the_total(scenes, store, host, domain):
 
 def test_the_whole_machine_is_what_its_meter_shows(scenes, store):
     view = View(store, "overview", scenes.span(MEASURING), host=[MEASURING], domain="whole machine")
-    assert max(view.lines("Watts by container")["total"].values()) == pytest.approx(PLATFORM_WATTS, rel=0.05)
+    # A stand-in meter that is held up for a moment shows less in one sweep, and more in the next.
+    metered = [watts for sweep in scenes.sweeps[MEASURING] if (watts := sweep.get("host/all/power-platform"))]
+    assert statistics.median(metered) == pytest.approx(PLATFORM_WATTS, rel=0.05)
+    assert 0.95 * PLATFORM_WATTS < max(view.lines("Watts by container")["total"].values()) < 1.05 * max(metered)
     assert view.bars("Energy by namespace")["web"] * JOULES_PER_KWH == pytest.approx(
         scenes.joules([MEASURING], "namespace", (*MEASURED, "rest", "accelerator"), store)["web"], rel=0.002)
 

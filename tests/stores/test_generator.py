@@ -28,7 +28,7 @@ def texts(directory):
 
 def test_the_committed_json_is_what_the_generator_writes(tmp_path):
     subprocess.run([sys.executable, "-B", DASHBOARDS / "generate.py", tmp_path], check=True)
-    assert len(texts(tmp_path)) == 18
+    assert len(texts(tmp_path)) == 21
     assert texts(DASHBOARDS) == texts(tmp_path), "run contrib/dashboards/generate.py"
 
 

@@ -332,7 +332,7 @@ static void a_skipped_container_makes_its_pod_unknown(void **state)
 
 static void a_workloads_cgroups_add_their_usage_but_not_their_stalls(void **state)
 {
-    OPEN("ReportMemory true");
+    OPEN("ReportPressure true");
     scene_begin(&scene, 2 * PJ_SECOND, 1);
     for (uint64_t id = 1; id <= 2; id++) {
         struct pj_usage *usage = &scene_cgroup(&scene, id, "web", NULL)->usage;

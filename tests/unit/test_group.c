@@ -12,8 +12,10 @@
 
 static const struct pj_group_spec spec = {
     .count = 2,
-    .members = {{{PERF_TYPE_SOFTWARE, {PERF_COUNT_SW_DUMMY}, .exclude.kernel = true}, PJ_NO_EVENT},
-                {{PERF_TYPE_SOFTWARE, {PERF_COUNT_SW_PAGE_FAULTS}, .exclude.kernel = true}, 0}},
+    .members = {{{PERF_TYPE_SOFTWARE, {PERF_COUNT_SW_DUMMY}, .exclude.kernel = true},
+                 .event = PJ_NO_EVENT},
+                {{PERF_TYPE_SOFTWARE, {PERF_COUNT_SW_PAGE_FAULTS}, .exclude.kernel = true},
+                 .event = 0}},
 };
 
 static struct pj_files files;

@@ -8,6 +8,7 @@
 #include "collect/counters.h"
 #include "collect/energy/sensor.h"
 #include "config/event_list.h"
+#include "config/events_file.h"
 #include "event/pfm.h"
 #include "event/terms.h"
 
@@ -300,6 +301,37 @@ static void icelake_counts_traffic_on_one_family_only(void **state)
     shut_down();
 }
 
+static const char *plan_of_line(enum pj_plan_scope scope, const struct pj_strings *events)
+{
+    char line[512] = "";
+
+    for (size_t i = 0; i < events->count; i++)
+        pj_append(line, sizeof line, ",", "%s", events->items[i]);
+    return plan_of(scope, line);
+}
+
+static void cadvisors_events_get_the_codes_and_boxes_that_they_get_there(void **state)
+{
+    static const char file[] =
+        "{\"core\": {\"events\": [[\"raw\", \"generic\"], \"skx::INST_RETIRED:ANY_P\"],"
+        " \"custom_events\": [{\"type\": 4, \"config\": [\"0x20d1\"], \"name\": \"raw\"},"
+        "                   {\"config\": [\"1\"], \"name\": \"generic\"}]},"
+        " \"uncore\": {\"events\": [\"uncore_imc/reads\", \"uncore_imc_1/cas_count_write\"],"
+        " \"custom_events\": [{\"config\": [\"0x304\"], \"name\": \"uncore_imc/reads\"}]}}";
+    struct pj_option_lines *core = &options.events, *uncore = &options.uncore_events;
+    struct pj_error error;
+
+    boot(unpack_machine("intel_icelake_2s"));
+    assert_int_equal(pj_events_file_parse(file, core, uncore, &error), 0);
+    assert_true(core->count == 2 && uncore->count == 2);
+    assert_string_equal(plan_of_line(PJ_PLAN_CGROUPS, &core->items[0]), "cpu{20d1 1}");
+    assert_string_equal(plan_of_line(PJ_PLAN_CGROUPS, &core->items[1]), "cpu{c0}");
+    assert_string_equal(plan_of_line(PJ_PLAN_SYSTEM, &uncore->items[0]),
+                        "uncore_imc_0{304} uncore_imc_1{304}");
+    assert_string_equal(plan_of_line(PJ_PLAN_SYSTEM, &uncore->items[1]), "uncore_imc_1{3004*64}");
+    shut_down();
+}
+
 static void raptorlake_has_two_types_of_core_and_psys_apart(void **state)
 {
     boot(unpack_machine("intel_raptorlake_laptop"));
@@ -409,6 +441,7 @@ int main(void)
         cmocka_unit_test(
             grace_numbers_its_sockets_in_order_and_offers_its_rails_as_a_second_package),
         cmocka_unit_test(icelake_counts_traffic_on_one_family_only),
+        cmocka_unit_test(cadvisors_events_get_the_codes_and_boxes_that_they_get_there),
         cmocka_unit_test(raptorlake_has_two_types_of_core_and_psys_apart),
         cmocka_unit_test(an_event_that_one_type_of_core_lacks_is_warned_of),
         cmocka_unit_test(a_name_from_sysfs_is_not_taken_for_a_raw_code),

@@ -153,10 +153,10 @@ static void io_is_summed_over_devices(void **state)
     roots.of[PJ_IO].v1 = true;
     roots.disks.sysfs = dir;
     put_file(dir, "a/blkio.throttle.io_service_bytes_recursive", "");
-    pj_usage_read(&roots, "/a", NULL, &before);
+    pj_usage_read(&roots, "/a", NULL, &(struct pj_usage){0}, &before);
     put_file(dir, "a/blkio.throttle.io_service_bytes_recursive",
              "8:0 Read 10\n8:0 Write 1\n8:0 Total 11\n8:16 Read 5\nTotal 16");
-    pj_usage_read(&roots, "/a", NULL, &now);
+    pj_usage_read(&roots, "/a", NULL, &(struct pj_usage){0}, &now);
 
     pj_usage_subtract(&now, &before);
     assert_int_equal(now.figures[PJ_READ_BYTES], 15);
@@ -188,7 +188,7 @@ static uint64_t memory_used(struct pj_usage_roots *roots, struct pj_memory_cache
 {
     struct pj_usage usage;
 
-    pj_usage_read(roots, "/a", memo, &usage);
+    pj_usage_read(roots, "/a", memo, &(struct pj_usage){0}, &usage);
     assert_true(pj_usage_has(&usage, PJ_MEMORY_BYTES));
     return usage.figures[PJ_MEMORY_BYTES];
 }

@@ -102,6 +102,30 @@ ONE_CONTAINER = Dashboard("container", "one container", (HOST, NAMESPACE, CONTAI
           "percent", (Sum(Series("cgroup", "percent", ("counted",), Only.CONTAINER), BY_HOST),)),
 ))
 
+TOPDOWN = tuple(f"topdown_{part}" for part in ("frontend", "backend", "speculation", "retiring", "smt"))
+
+PERFORMANCE = Dashboard("performance", "performance", (HOST, NAMESPACE, CONTAINER), (
+    Panel("Noisiest neighbours",
+          "The waiting of others that is put down to each container, in percent of one CPU. All namespaces are "
+          "shown. Needs ReportContention.",
+          "percent", (Sum(Series("cgroup", "percent", ("waiting_caused",)), BY_NAME),), Look.STACK),
+    Panel("Who waits for a CPU", "In percent of one CPU, without the time that a quota stops it.",
+          "percent", (Sum(Series("cgroup", "percent", ("waiting",), Only.IN_NAMESPACE), BY_NAME),), Look.STACK),
+    Panel("Waiting and throttling (${container:text})",
+          "Throttled is the share of periods in which its quota ran out, and needs ReportThrottling.",
+          "percent", (Sum(Series("cgroup", "percent", ("waiting", "throttled"), Only.CONTAINER),
+                          BY_HOST_AND_METRIC),)),
+    Panel("Where its cycles go (${container:text})", "On each host the parts add up to 100%. Needs Metrics topdown.",
+          "percent", (Sum(Series("cgroup", "percent", TOPDOWN, Only.CONTAINER), BY_HOST_AND_METRIC),)),
+    Panel("Frequency (${container:text})", "While it runs. Needs Metrics frequency.",
+          "hertz", (Sum(Series("cgroup", "frequency", ("effective",), Only.CONTAINER), BY_HOST),), width=8),
+    Panel("Cache misses (${container:text})", "For a thousand instructions. Needs Metrics cache.",
+          "none", (Sum(Series("cgroup", "gauge", ("cache_misses_per_kilo_instruction",), Only.CONTAINER), BY_HOST),),
+          width=8),
+    Panel("Branch misses (${container:text})", "The share of its branches. Needs Metrics branch.",
+          "percent", (Sum(Series("cgroup", "percent", ("branch_misses",), Only.CONTAINER), BY_HOST),), width=8),
+))
+
 SOCKETS = Dashboard("sockets", "sockets", (HOST,), (
     Panel("Power by domain", "Not stacked: cores and gpu lie inside package, and dram outside it.",
           "watt", (Sum(Series("socket", "power"), BY_SOCKET_AND_METRIC),)),
@@ -146,4 +170,4 @@ HEALTH = Dashboard("health", "agent health", (HOST,), (
                           BY_HOST_AND_METRIC),), width=8),
 ))
 
-DASHBOARDS = (OVERVIEW, GROUPS, ONE_CONTAINER, SOCKETS, ACCELERATORS, HEALTH)
+DASHBOARDS = (OVERVIEW, GROUPS, ONE_CONTAINER, PERFORMANCE, SOCKETS, ACCELERATORS, HEALTH)

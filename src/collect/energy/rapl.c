@@ -109,7 +109,8 @@ static int open_counter(struct pj_sensor *sensor, struct pj_files *files)
     if (!state->spec)
         return -ENOMEM;
 
-    *state->spec = (struct pj_group_spec){.count = 1, .members = {{sensor->code, PJ_NO_EVENT}}};
+    *state->spec =
+        (struct pj_group_spec){.count = 1, .members = {{sensor->code, .event = PJ_NO_EVENT}}};
     return pj_group_open(state->spec, target, files, &state->group);
 }
 

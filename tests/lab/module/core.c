@@ -1,12 +1,30 @@
 // SPDX-License-Identifier: MIT
-/* Core PMUs with four counters. Writing to the parameter `taken` takes some of them away, as the
- * NMI watchdog does: groups still open, and no longer fit. */
+/* Core PMUs with four general counters, unless the parameter `counters` says more. Writing to the
+ * parameter `taken` takes some of them away, as the NMI watchdog does: groups still open, and no
+ * longer fit. */
 #include "lab.h"
 
 #include <linux/module.h>
 #include <linux/version.h>
 
-#define N_COUNTERS 4
+#define MAX_COUNTERS 8
+#define MAX_CODES 8
+
+/* Intel's fixed counter of slots, and the four shares of them that a register holds beside it. */
+#define SLOTS 0x400
+#define FIRST_SHARE 0x8000
+#define LAST_SHARE 0x8300
+#define MAX_SLOTS_EVENTS 5
+
+static int counters = 4;
+module_param(counters, int, 0644);
+
+/* A test can play any design of core: it lists raw codes, and for each the rates of all kinds. */
+static unsigned long codes[MAX_CODES];
+static unsigned int code_rates[MAX_CODES * N_KINDS];
+static int n_codes;
+module_param_array(codes, ulong, &n_codes, 0644);
+module_param_array(code_rates, uint, NULL, 0644);
 
 static int taken;
 module_param(taken, int, 0644);
@@ -24,6 +42,7 @@ struct core_pmu {
 static struct core_pmu pmus[2];
 
 static DEFINE_PER_CPU(int, n_used);
+static DEFINE_PER_CPU(bool, is_slots_used);
 static DEFINE_PER_CPU(unsigned int, transaction);
 
 static int quantity_of(const struct perf_event_attr *attr)
@@ -42,8 +61,15 @@ static int quantity_of(const struct perf_event_attr *attr)
             return MISSES;
         case PERF_COUNT_HW_BRANCH_INSTRUCTIONS:
             return BRANCHES;
+        case PERF_COUNT_HW_BRANCH_MISSES:
+            return BRANCH_MISSES;
         }
         return -ENOENT;
+    }
+
+    for (int i = 0; i < n_codes; i++) {
+        if (attr->config == codes[i])
+            return N_QUANTITIES + i;
     }
 
     /* Intel's event numbers, whatever the unit mask. */
@@ -61,12 +87,49 @@ static int quantity_of(const struct perf_event_attr *attr)
     return -EINVAL;
 }
 
+static u64 count_of(const struct perf_event *event)
+{
+    int cpu = smp_processor_id(), quantity = event->hw.config;
+
+    if (quantity >= N_QUANTITIES)
+        return truth_at_rates(cpu, &code_rates[(quantity - N_QUANTITIES) * N_KINDS]);
+    return truth_of_cpu(cpu, quantity);
+}
+
+static bool is_slots(const struct perf_event *event)
+{
+    return event->attr.type == PERF_TYPE_RAW && (u16)event->attr.config == SLOTS;
+}
+
+static bool is_share(const struct perf_event *event)
+{
+    u16 code = event->attr.config;
+
+    return event->attr.type == PERF_TYPE_RAW && (u8)code == 0 && code >= FIRST_SHARE &&
+           code <= LAST_SHARE;
+}
+
+static bool takes_counter(const struct perf_event *event)
+{
+    return !is_slots(event) && !is_share(event);
+}
+
+/* As intel_pmu_hw_config() has it. */
+static bool breaks_slots_rules(const struct perf_event *event)
+{
+    if (takes_counter(event))
+        return false;
+    if (event->attr.config1 || event->attr.config2 || event->attr.config >> 16)
+        return true;
+    return is_share(event) && !is_slots(event->group_leader);
+}
+
 static int core_event_init(struct perf_event *event)
 {
     struct core_pmu *core = container_of(event->pmu, struct core_pmu, pmu);
     bool generic = event->attr.type == PERF_TYPE_HARDWARE || event->attr.type == PERF_TYPE_HW_CACHE;
     struct perf_event *leader = event->group_leader, *sibling;
-    int quantity = quantity_of(&event->attr), n_members = 1;
+    int quantity = quantity_of(&event->attr), n_members = takes_counter(event);
 
     if (!generic && event->attr.type != core->pmu.type)
         return -ENOENT;
@@ -77,20 +140,22 @@ static int core_event_init(struct perf_event *event)
 
     if (guests_own_it && !event->attr.exclude_guest)
         return -EOPNOTSUPP;
+    if (breaks_slots_rules(event))
+        return -EINVAL;
 
     if (leader != event) {
-        n_members += leader->pmu == event->pmu;
+        n_members += leader->pmu == event->pmu && takes_counter(leader);
         list_for_each_entry(sibling, &leader->sibling_list, sibling_list) n_members +=
-            sibling->pmu == event->pmu;
+            sibling->pmu == event->pmu && takes_counter(sibling);
     }
     event->hw.config = quantity;
-    return n_members > N_COUNTERS ? -EINVAL : 0;
+    return n_members > min(counters, MAX_COUNTERS) ? -EINVAL : 0;
 }
 
 static void core_read(struct perf_event *event)
 {
     if (!(event->hw.state & PERF_HES_STOPPED)) {
-        u64 now = truth_of_cpu(smp_processor_id(), event->hw.config);
+        u64 now = count_of(event);
 
         local64_add(now - local64_xchg(&event->hw.prev_count, now), &event->count);
     }
@@ -98,7 +163,7 @@ static void core_read(struct perf_event *event)
 
 static void core_start(struct perf_event *event, int flags)
 {
-    local64_set(&event->hw.prev_count, truth_of_cpu(smp_processor_id(), event->hw.config));
+    local64_set(&event->hw.prev_count, count_of(event));
     event->hw.state = 0;
 }
 
@@ -109,18 +174,24 @@ static void core_stop(struct perf_event *event, int flags)
 }
 
 /* In a transaction, members wait for the commit: a group that does not fit must count nothing. */
-static DEFINE_PER_CPU(struct perf_event *[N_COUNTERS], waiting);
+static DEFINE_PER_CPU(struct perf_event * [MAX_COUNTERS + MAX_SLOTS_EVENTS], waiting);
 static DEFINE_PER_CPU(int, n_waiting);
 
 static int core_add(struct perf_event *event, int flags)
 {
     struct core_pmu *core = container_of(event->pmu, struct core_pmu, pmu);
 
-    if (__this_cpu_read(n_used) >= N_COUNTERS - READ_ONCE(taken) ||
-        !cpumask_test_cpu(smp_processor_id(), &core->cpus))
+    if (!cpumask_test_cpu(smp_processor_id(), &core->cpus))
+        return -EAGAIN;
+    if (takes_counter(event) && __this_cpu_read(n_used) >= READ_ONCE(counters) - READ_ONCE(taken))
+        return -EAGAIN;
+    if (is_slots(event) && __this_cpu_read(is_slots_used))
         return -EAGAIN;
 
-    __this_cpu_inc(n_used);
+    if (takes_counter(event))
+        __this_cpu_inc(n_used);
+    if (is_slots(event))
+        __this_cpu_write(is_slots_used, true);
     event->hw.state = PERF_HES_STOPPED;
     if (__this_cpu_read(transaction) & PERF_PMU_TXN_ADD)
         __this_cpu_write(waiting[__this_cpu_inc_return(n_waiting) - 1], event);
@@ -132,7 +203,10 @@ static int core_add(struct perf_event *event, int flags)
 static void core_del(struct perf_event *event, int flags)
 {
     core_stop(event, 0);
-    __this_cpu_dec(n_used);
+    if (takes_counter(event))
+        __this_cpu_dec(n_used);
+    if (is_slots(event))
+        __this_cpu_write(is_slots_used, false);
 }
 
 static void core_start_txn(struct pmu *pmu, unsigned int flags)
@@ -157,6 +231,7 @@ static int core_commit_txn(struct pmu *pmu)
 LAB_ATTR(format_event, event, "config:0-7");
 LAB_ATTR(format_umask, umask, "config:8-15");
 LAB_ATTR(event_instructions, instructions, "event=0xc0");
+LAB_ATTR(event_slots, slots, "event=0x00,umask=0x4");
 
 static ssize_t cpus_show(struct device *device, struct device_attribute *attribute, char *page)
 {
@@ -174,7 +249,8 @@ static ssize_t cpus_show(struct device *device, struct device_attribute *attribu
 static DEVICE_ATTR_RO(cpus);
 
 static struct attribute *format_attrs[] = {&format_event.attr.attr, &format_umask.attr.attr, NULL};
-static struct attribute *event_attrs[] = {&event_instructions.attr.attr, NULL};
+static struct attribute *event_attrs[] = {&event_instructions.attr.attr, &event_slots.attr.attr,
+                                          NULL};
 static struct attribute *cpus_attrs[] = {&dev_attr_cpus.attr, NULL};
 static const struct attribute_group format_group = {.name = "format", .attrs = format_attrs};
 static const struct attribute_group event_group = {.name = "events", .attrs = event_attrs};

@@ -13,13 +13,19 @@ enum quantity {
     BRANCHES,
     PACKAGE_NJ,
     DRAM_NJ,
+    BRANCH_MISSES,
     N_QUANTITIES,
 };
+
+#define N_KINDS 5
 
 extern int first_atom; /* CPUs from this one on are of a second, slower type */
 
 /* What the tasks on one CPU have done so far. */
 u64 truth_of_cpu(int cpu, enum quantity quantity);
+
+/* The same for a count that each kind of task adds to at its own rate for each microsecond. */
+u64 truth_at_rates(int cpu, const unsigned int rates_by_kind[N_KINDS]);
 
 /* The same for the die that `cpu` is on. Energy includes the idle floor. */
 u64 truth_of_die(int cpu, enum quantity quantity);

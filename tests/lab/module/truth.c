@@ -12,7 +12,6 @@
 #include <linux/tracepoint.h>
 #include <trace/events/power.h>
 
-#define N_KINDS 5
 #define IDLE (-1)
 #define SAME_KIND (-2)
 #define MAX_CPUS 16
@@ -25,11 +24,11 @@
 /* For each microsecond on a CPU; energy in nanojoules is then milliwatts. The power is
  * 1 W + 1 nJ a cycle + 2.5 nJ an instruction + 300 nJ a miss, and for DRAM 200 nJ a miss. */
 static const u64 rates[N_KINDS][N_QUANTITIES] = {
-    {1000, 2000, 1600, 4, 300, 8200, 800},    /* the rest of the system */
-    {1000, 2000, 680, 1, 100, 5000, 200},     /* waits: 5 W */
-    {1000, 3000, 10160, 2, 1500, 30000, 400}, /* computes: 30 W */
-    {1000, 2500, 1000, 40, 200, 18000, 8000}, /* streams through memory: 18 W */
-    {1000, 1500, 3000, 5, 600, 11500, 1000},  /* a mix: 11.5 W */
+    {1000, 2000, 1600, 4, 300, 8200, 800, 9},    /* the rest of the system */
+    {1000, 2000, 680, 1, 100, 5000, 200, 1},     /* waits: 5 W */
+    {1000, 3000, 10160, 2, 1500, 30000, 400, 3}, /* computes: 30 W */
+    {1000, 2500, 1000, 40, 200, 18000, 8000, 2}, /* streams through memory: 18 W */
+    {1000, 1500, 3000, 5, 600, 11500, 1000, 48}, /* a mix: 11.5 W */
 };
 
 int first_atom = MAX_CPUS;
@@ -155,6 +154,16 @@ u64 truth_of_cpu(int cpu, enum quantity quantity)
     update(cpu, SAME_KIND, ns);
     for (int kind = 0; kind < N_KINDS; kind++)
         sum += amount(cpu, kind, ns[kind], quantity);
+    return sum;
+}
+
+u64 truth_at_rates(int cpu, const unsigned int rates_by_kind[N_KINDS])
+{
+    u64 ns[N_KINDS], sum = 0;
+
+    update(cpu, SAME_KIND, ns);
+    for (int kind = 0; kind < N_KINDS; kind++)
+        sum += mul_u64_u64_div_u64(ns[kind], rates_by_kind[kind], 1000);
     return sum;
 }
 

@@ -49,10 +49,9 @@ static bool are_groups_unsafe(const struct pj_plan *plan, struct pj_error *why)
     return true;
 }
 
-/* A metric must not change the engine, since that could change the workloads' energy. So it has to
- * fit the engine that the events alone would get. */
-static int add_metrics(const struct pj_cgroups *cgroups, struct pj_plan *plan,
-                       struct pj_error *error)
+/* It adds Metrics to the plan first. A metric must not change the engine, since that could change
+ * the workloads' energy. So it has to fit the engine that the events alone would get. */
+static int make_engine(struct pj_cgroups *cgroups, struct pj_plan *plan, struct pj_error *error)
 {
     int asked = cgroups->machine->options->engine;
     struct pj_metric_limits limits = {.has_no_counters = cgroups->has_only_time};
@@ -64,7 +63,9 @@ static int add_metrics(const struct pj_cgroups *cgroups, struct pj_plan *plan,
         !limits.is_bpf && pj_kernel_may_miscount_turns(pj_kernel_running());
 
     int err = pj_metrics_plan(cgroups->machine, plan, limits);
-    return err < 0 ? pj_machine_fail(err, error) : 0;
+    if (err < 0)
+        return pj_machine_fail(err, error);
+    return pj_cgroups_make_engine(cgroups, plan, error);
 }
 
 int pj_choose_engine(struct pj_cgroups *cgroups, struct pj_counters *counters,
@@ -73,9 +74,7 @@ int pj_choose_engine(struct pj_cgroups *cgroups, struct pj_counters *counters,
     int asked = cgroups->machine->options->engine;
     struct pj_error risk, no_bpf;
 
-    int err = add_metrics(cgroups, counters->plan, error);
-    if (err == 0)
-        err = pj_cgroups_make_engine(cgroups, counters->plan, error);
+    int err = make_engine(cgroups, counters->plan, error);
     if (err < 0 || cgroups->has_only_time || asked == PJ_ENGINE_GROUPS ||
         !are_groups_unsafe(counters->plan, &risk))
         return err;
@@ -95,9 +94,7 @@ int pj_choose_engine(struct pj_cgroups *cgroups, struct pj_counters *counters,
     pj_engine_free(PJ_TAKE(cgroups->engine));
     pj_counters_close(counters);
     err = pj_counters_open_without_events(counters, cgroups->machine, error);
-    if (err == 0)
-        err = add_metrics(cgroups, counters->plan, error);
-    if (err == 0)
-        err = pj_cgroups_make_engine(cgroups, counters->plan, error);
-    return err;
+    if (err < 0)
+        return err;
+    return make_engine(cgroups, counters->plan, error);
 }

@@ -6,6 +6,7 @@
 #include "perf/trial.h"
 
 _Static_assert(PJ_BPF_MAX_DEPTH == PJ_MAX_DEPTH, "the program goes as deep as the walk");
+_Static_assert(PJ_BPF_MAX_COUNTERS == PJ_MAX_LAYOUT_FILES, "it has room for every plan");
 
 struct bpf {
     struct pj_engine_state *state;

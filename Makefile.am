@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE $(ASSERTIONS) -I$(srcdir)/src -isystem generated \
 	$(COLLECTD_CFLAGS) $(CGROUP_CFLAGS) $(JANSSON_CFLAGS) $(BPF_CFLAGS) $(CURSES_CFLAGS) \
-	$(LIBCURL_CFLAGS) $(SQLITE_CFLAGS) $(MD_CFLAGS)
+	$(LIBCURL_CFLAGS) $(SQLITE_CFLAGS) $(MD_CFLAGS) $(MICROHTTPD_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(WARNINGS)
 
 EXTRA_DIST = README.md src/collect/cpu/bpf/credit.bpf.c src/bill/html/style.css
@@ -10,7 +10,8 @@ CLEANFILES =
 
 # The core, which both front ends drive.
 noinst_LTLIBRARIES = libcore.la libcommand.la
-libcore_la_LIBADD = $(CGROUP_LIBS) $(PFM_LIBS) $(JANSSON_LIBS) $(BPF_LIBS) $(LIBCURL_LIBS) $(SQLITE_LIBS) -lm
+libcore_la_LIBADD = $(CGROUP_LIBS) $(PFM_LIBS) $(JANSSON_LIBS) $(BPF_LIBS) $(LIBCURL_LIBS) $(SQLITE_LIBS) \
+	$(MICROHTTPD_LIBS) -lm
 libcore_la_SOURCES = \
 	src/accounting/accounting.c src/accounting/accounting.h \
 	src/accounting/accounts.c src/accounting/accounts.h \
@@ -118,6 +119,7 @@ libcore_la_SOURCES = \
 	src/collect/throttling.c src/collect/throttling.h \
 	src/collect/uncore.c src/collect/uncore.h \
 	src/collect/usage.c src/collect/usage.h \
+	src/config/address.c src/config/address.h \
 	src/config/event_list.c src/config/event_list.h \
 	src/config/events_file.c src/config/events_file.h \
 	src/config/grouping.c src/config/grouping.h \
@@ -125,6 +127,14 @@ libcore_la_SOURCES = \
 	src/config/selection.c src/config/selection.h \
 	src/config/selector.c src/config/selector.h \
 	src/config/setters.c src/config/setters.h \
+	src/endpoint/columns.c src/endpoint/columns.h \
+	src/endpoint/endpoint.c src/endpoint/endpoint.h \
+	src/endpoint/label_text.c src/endpoint/label_text.h \
+	src/endpoint/measures.c src/endpoint/measures.h \
+	src/endpoint/page.c src/endpoint/page.h \
+	src/endpoint/registry.c src/endpoint/registry.h \
+	src/endpoint/scrapers.c src/endpoint/scrapers.h \
+	src/endpoint/server.c src/endpoint/server.h \
 	src/event/candidate.c src/event/candidate.h \
 	src/event/code.h \
 	src/event/encode.c src/event/encode.h \
@@ -247,7 +257,9 @@ libcore_la_SOURCES += src/collect/cpu/bpf/absent.c
 endif
 
 # The plugin. It stays mapped, because a name look-up that hangs can outlive it.
+if WITH_COLLECTD
 plugin_LTLIBRARIES = perfjoule.la
+endif
 perfjoule_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete
 perfjoule_la_LIBADD = libcore.la
 perfjoule_la_SOURCES = \
@@ -370,6 +382,7 @@ perfjoule_SOURCES = \
 	src/cli/replay.c \
 	src/cli/screen.c src/cli/screen.h \
 	src/cli/search.c src/cli/search.h \
+	src/cli/serve.c \
 	src/cli/signals.h \
 	src/cli/stat.c \
 	src/cli/top.c \

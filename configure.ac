@@ -33,13 +33,18 @@ AC_ARG_WITH([collectd-source],
          [COLLECTD_CFLAGS="$COLLECTD_CFLAGS -UHAVE_CONFIG_H -DDATA_MAX_NAME_LEN=128"
           COLLECTD_CFLAGS="$COLLECTD_CFLAGS -DHAVE_DIRENT_H -DHAVE_ENDIAN_H -DHAVE_SYS_TIME_H"])],
     [: ${COLLECTD_CFLAGS="-isystem /usr/include/collectd"}])
-saved_CPPFLAGS=$CPPFLAGS
-CPPFLAGS="$CPPFLAGS -DHAVE_CONFIG_H $COLLECTD_CFLAGS -w"
-AC_MSG_CHECKING([for collectd's plugin API])
-AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include "$srcdir/src/collectd/daemon.h"]])], [AC_MSG_RESULT([yes])],
-    [AC_MSG_RESULT([no])
-     AC_MSG_ERROR([collectd's plugin API was not found: install collectd-dev (Debian), or unpack collectd's source and pass --with-collectd-source=DIR])])
-CPPFLAGS=$saved_CPPFLAGS
+AC_ARG_WITH([collectd],
+    [AS_HELP_STRING([--without-collectd], [leave out the plugin, and build only the command])])
+AS_IF([test "$with_collectd" != no], [
+    saved_CPPFLAGS=$CPPFLAGS
+    CPPFLAGS="$CPPFLAGS -DHAVE_CONFIG_H $COLLECTD_CFLAGS -w"
+    AC_MSG_CHECKING([for collectd's plugin API])
+    AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include "$srcdir/src/collectd/daemon.h"]])], [AC_MSG_RESULT([yes])],
+        [AC_MSG_RESULT([no])
+         AC_MSG_ERROR([collectd's plugin API was not found: install collectd-dev (Debian), or unpack collectd's source and pass --with-collectd-source=DIR, or pass --without-collectd])])
+    CPPFLAGS=$saved_CPPFLAGS
+])
+AM_CONDITIONAL([WITH_COLLECTD], [test "$with_collectd" != no])
 
 PKG_CHECK_MODULES([CGROUP], [libcgroup],
     [AC_DEFINE([HAVE_LIBCGROUP], [1], [libcgroup finds cgroup v1's mount.])],
@@ -83,6 +88,8 @@ AC_DEFUN([PJ_OPTIONAL], [
 PJ_OPTIONAL([LIBCURL], [libcurl], [libcurl >= 7.66], [Kubernetes and Redfish],
     [libcurl4-openssl-dev], [libcurl-devel])
 PJ_OPTIONAL([SQLITE], [sqlite], [sqlite3 >= 3.25], [the ledger], [libsqlite3-dev], [sqlite-devel])
+PJ_OPTIONAL([MICROHTTPD], [libmicrohttpd], [libmicrohttpd >= 0.9.71], [Listen],
+    [libmicrohttpd-dev], [libmicrohttpd-devel])
 
 AC_SEARCH_LIBS([dlopen], [dl])
 

@@ -4,7 +4,8 @@ AM_CPPFLAGS += $(CMOCKA_CFLAGS) -I$(srcdir)/tests/unit -DTEST_DATA='"$(abs_srcdi
 EXTRA_DIST += .clang-format .clang-tidy .flake8 \
 	tests/bench/accuracy.py tests/bench/compare.py tests/bench/cost.py tests/bench/curves.py \
 	tests/bench/gpus.py tests/bench/wall.py \
-	tests/bench/ledger.py tests/bench/options.py tests/bench/rig.py tests/bench/solo.py \
+	tests/bench/ledger.py tests/bench/options.py tests/bench/rig.py tests/bench/serve.py \
+	tests/bench/solo.py \
 	tests/conftest.py tests/data tests/e2e \
 	tests/faults/asan.supp tests/faults/lsan.supp tests/faults/test_blocking.py \
 	tests/faults/test_injection.py tests/faults/test_ledger_mishaps.py \
@@ -39,7 +40,7 @@ check_LTLIBRARIES += tests/faults/perfjoule.la
 tests_faults_perfjoule_la_SOURCES = $(perfjoule_la_SOURCES) tests/faults/inject.c
 tests_faults_perfjoule_la_LIBADD = libcore.la
 tests_faults_perfjoule_la_LDFLAGS = $(TEST_MODULE) -Wl,-z,nodelete \
-	$$(sed -n 's/^FAILS([^,]*, \([a-z_0-9]*\),.*/-Wl,--wrap=\1/p' $(srcdir)/tests/faults/inject.c)
+	$$(sed -n 's/^FAILS([^,]*, \([A-Za-z_0-9]*\),.*/-Wl,--wrap=\1/p' $(srcdir)/tests/faults/inject.c)
 endif
 
 if HAVE_CMOCKA
@@ -51,6 +52,7 @@ TESTS = \
 	tests/unit/test_base \
 	tests/unit/test_contention \
 	tests/unit/test_devices \
+	tests/unit/test_endpoint \
 	tests/unit/test_energy \
 	tests/unit/test_fleet \
 	tests/unit/test_group \

@@ -13,6 +13,7 @@ from harness.cgroups import Cgroups  # noqa: E402
 from harness.collectd import Collectd  # noqa: E402
 from harness.command import NOBODY  # noqa: E402
 from harness.gpus import Nvml  # noqa: E402
+from harness.metrics import Serve  # noqa: E402
 from harness.outcomes import may_be_chance  # noqa: E402
 from harness.sysfs import Sysfs  # noqa: E402
 
@@ -113,7 +114,7 @@ def host_root(tmp_path):
 @pytest.fixture
 def prepare(tmp_path, cgroups, host_root):
     """Makes a collectd that is not yet running. Capitalised keywords are the plugin's options."""
-    daemons = cgroups.daemons
+    daemons = []
     serial = itertools.count()
 
     def make(**settings):
@@ -128,6 +129,7 @@ def prepare(tmp_path, cgroups, host_root):
         options.update({key: settings.pop(key) for key in list(settings) if key[0].isupper()})
         options = {key: value for key, value in options.items() if value is not None}
         daemons.append(Collectd(tmp_path / f"collectd{next(serial)}", options, **settings))
+        cgroups.daemons.append(daemons[-1])
         return daemons[-1]
 
     yield make
@@ -147,3 +149,18 @@ def collectd(prepare):
         return daemon
 
     return start
+
+
+@pytest.fixture
+def serve(tmp_path, cgroups, host_root):
+    """Starts `perfjoule serve` on a free port."""
+    started = []
+
+    def start(*flags, **settings):
+        started.append(Serve(tmp_path, "--cgroup-root", cgroups.root, "--host-root", host_root, *flags, **settings))
+        cgroups.daemons.append(started[-1])
+        return started[-1]
+
+    yield start
+    for daemon in started:
+        daemon.stop()

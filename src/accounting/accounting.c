@@ -106,9 +106,10 @@ const struct pj_report *pj_accounting_report(const struct pj_accounting *account
     return &accounting->values.report;
 }
 
-void pj_accounting_add_duration(struct pj_accounting *accounting, double seconds)
+void pj_accounting_add_own(struct pj_accounting *accounting, enum pj_unit unit, const char *metric,
+                           double number)
 {
-    pj_values_add_duration(&accounting->values, seconds);
+    pj_values_add_own(&accounting->values, unit, metric, number);
 }
 
 struct pj_calibration *pj_accounting_calibration(struct pj_accounting *accounting)

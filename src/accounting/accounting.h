@@ -22,8 +22,9 @@ const struct pj_allocation *pj_accounting_allocation(const struct pj_accounting 
 const struct pj_contention *pj_accounting_contention(const struct pj_accounting *accounting);
 const struct pj_report *pj_accounting_report(const struct pj_accounting *accounting);
 
-/* Adds how long the sweep took to its report, for a caller that has a clock. */
-void pj_accounting_add_duration(struct pj_accounting *accounting, double seconds);
+/* Adds a value about the daemon itself that only the caller knows, such as the sweep's duration. */
+void pj_accounting_add_own(struct pj_accounting *accounting, enum pj_unit unit, const char *metric,
+                           double number);
 
 /* What it has learned. The state file may replace that between two sweeps. */
 struct pj_calibration *pj_accounting_calibration(struct pj_accounting *accounting);

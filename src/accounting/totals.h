@@ -7,14 +7,15 @@
 
 struct pj_tally {
     struct pj_count sweep;
-    double total;
+    double total, reported;
     bool was_reported;
 };
 
 struct pj_joules {
     uint64_t sweep_uj;
     uint64_t total_uj; /* enough for 500 years at 1 kW */
-    bool missed;       /* some of this sweep's energy is not known */
+    uint64_t reported_uj;
+    bool missed; /* some of this sweep's energy is not known */
     bool was_reported;
 };
 

@@ -65,14 +65,6 @@ static struct coverage find_coverage(const struct pj_values *values, size_t sock
     return coverage;
 }
 
-static void mark_total(struct pj_value *total, bool *was_reported)
-{
-    if (total) {
-        total->is_first = !*was_reported;
-        *was_reported = true;
-    }
-}
-
 static struct pj_value *add_energy(const struct pj_report_cursor *at, enum pj_unit unit,
                                    enum pj_domain_id domain, enum pj_part part, uint64_t energy_uj)
 {
@@ -91,8 +83,28 @@ static void add_joules(const struct pj_report_cursor *at, enum pj_domain_id doma
 {
     if (is_known && !joules->missed)
         add_energy(at, PJ_UNIT_ENERGY, domain, part, joules->sweep_uj);
-    mark_total(add_energy(at, PJ_UNIT_ENERGY_TOTAL, domain, part, joules->total_uj),
-               &joules->was_reported);
+
+    struct pj_value *total = add_energy(at, PJ_UNIT_ENERGY_TOTAL, domain, part, joules->total_uj);
+    if (!total)
+        return;
+
+    total->is_first = !joules->was_reported;
+    total->increase = (double)(joules->total_uj - joules->reported_uj);
+    joules->was_reported = true;
+    joules->reported_uj = joules->total_uj;
+}
+
+static void add_total(const struct pj_report_cursor *at, enum pj_unit unit, const char *metric,
+                      struct pj_tally *tally)
+{
+    struct pj_value *total = pj_report_add(at, unit, metric, tally->total);
+    if (!total)
+        return;
+
+    total->is_first = !tally->was_reported;
+    total->increase = tally->total - tally->reported;
+    tally->was_reported = true;
+    tally->reported = tally->total;
 }
 
 static void add_shares(const struct pj_report_cursor *at, struct pj_row *row,
@@ -112,12 +124,13 @@ static void add_event(const struct pj_values *values, const struct pj_report_cur
                       const struct pj_event_info *event, const char *name, struct pj_tally *tally,
                       bool counted)
 {
+    const struct pj_options *options = values->allocation->options;
+
     if (counted && pj_count_known(&tally->sweep))
         pj_report_add(at, event->counts_bytes ? PJ_UNIT_BYTES : PJ_UNIT_EVENTS, name,
                       pj_count_estimate(&tally->sweep));
-    if (values->allocation->options->report_totals)
-        mark_total(pj_report_add(at, PJ_UNIT_EVENTS_TOTAL, name, tally->total),
-                   &tally->was_reported);
+    if (options->report_totals || pj_options_listen(options))
+        add_total(at, PJ_UNIT_EVENTS_TOTAL, name, tally);
 }
 
 /* The lowest share of its time for which a hardware event had a counter, or infinity. */
@@ -141,6 +154,8 @@ static void add_counts(const struct pj_values *values, const struct pj_report_cu
 
     if (counted)
         pj_report_add(at, PJ_UNIT_CPU_SECONDS, "cpus", row->slots[PJ_TIME_SLOT].sweep.value);
+    if (pj_options_listen(values->allocation->options))
+        add_total(at, PJ_UNIT_CPU_SECONDS_TOTAL, "cpus", &row->slots[PJ_TIME_SLOT]);
     if (totals->n_slots == 1)
         return;
 
@@ -470,9 +485,10 @@ void pj_values_list(struct pj_values *values)
     add_self(values);
 }
 
-void pj_values_add_duration(struct pj_values *values, double seconds)
+void pj_values_add_own(struct pj_values *values, enum pj_unit unit, const char *metric,
+                       double number)
 {
     struct pj_report_cursor at = {.report = &values->report, .subject = &self};
 
-    pj_report_add(&at, PJ_UNIT_SECONDS, "sweep", seconds);
+    pj_report_add(&at, unit, metric, number);
 }

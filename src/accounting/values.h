@@ -25,4 +25,5 @@ struct pj_values {
 
 /* Fills in the report, once the totals have the allocation. */
 void pj_values_list(struct pj_values *values);
-void pj_values_add_duration(struct pj_values *values, double seconds);
+void pj_values_add_own(struct pj_values *values, enum pj_unit unit, const char *metric,
+                       double number);

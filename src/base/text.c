@@ -138,6 +138,15 @@ int pj_format(char *buffer, size_t size, const char *format, ...)
     return length >= 0 && (size_t)length < size ? 0 : -ENAMETOOLONG;
 }
 
+char *pj_put_u64(char *end, uint64_t number)
+{
+    if (number >= 10)
+        end = pj_put_u64(end, number / 10);
+    *end++ = (char)('0' + number % 10);
+    *end = '\0';
+    return end;
+}
+
 int pj_format_new(char **string, const char *format, ...)
 {
     va_list arguments;

@@ -46,6 +46,9 @@ char *pj_trim_file(char *text);
 /* snprintf that returns 0, or -ENAMETOOLONG if the result was truncated. */
 PJ_PRINTF(3) int pj_format(char *buffer, size_t size, const char *format, ...);
 
+/* Writes a number as stpcpy() does a string, for paths that are too hot for snprintf(). */
+char *pj_put_u64(char *end, uint64_t number);
+
 /* asprintf that frees the old `*string` (or NULL). Returns 0, or -ENOMEM and leaves it alone. */
 PJ_PRINTF(2) int pj_format_new(char **string, const char *format, ...);
 

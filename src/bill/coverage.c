@@ -121,7 +121,7 @@ static void warn_of_domains(struct pj_host *host)
 
         if (missing_s >= threshold_s)
             pj_warn(&host->warnings,
-                    "%.200s is missing the domain %s for %s of the %s that the plugin ran, since "
+                    "%.200s is missing the domain %s for %s of the %s that perfjoule ran, since "
                     "%s gave no reading. That energy is not in this bill",
                     host->name, pj_domains[id].name, format_duration(missing_s, missing),
                     format_duration(host->swept_s, swept), pj_domains[id].sensor);

@@ -176,7 +176,7 @@ static int refuse_empty_range(struct pj_statement *statement, struct pj_error *e
     }
     if (last_ns == 0)
         return PJ_FAIL(error, -ENODATA,
-                       "these ledgers have no data yet. collectd fills them from its first "
+                       "these ledgers have no data yet. The daemon fills them from its first "
                        "interval on");
     return PJ_FAIL(error, -ENODATA,
                    "these ledgers have no data in this range. They reach from %s to %s: check "

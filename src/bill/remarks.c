@@ -164,8 +164,8 @@ static void remark_on_absence(const struct pj_coverage *coverage, const struct p
                "or leave it out if the host is retired",
                host->name, pj_format_ns(host->life.end_ns, time));
     else
-        pj_log(log, PJ_WARNING, "%s was not metered at all in this range: collectd was not running",
-               host->name);
+        pj_log(log, PJ_WARNING,
+               "%s was not metered at all in this range: perfjoule was not running", host->name);
 }
 
 void pj_remark_on_gaps(const struct pj_coverage *coverage, const struct pj_log *log)

@@ -48,10 +48,11 @@ static void warn_if_early(struct pj_host *host, const struct pj_terms *terms, in
     char end[PJ_TIME_SIZE];
 
     if (terms->wait_s == 0 && end_ns < pj_terms_range(terms).end_ns)
-        pj_warn(&host->warnings,
-                "this bill is early: collectd is still writing the ledger of %.200s, which so far "
-                "ends at %s. For all that has been used until now, give --wait 60",
-                host->name, pj_format_ns(end_ns, end));
+        pj_warn(
+            &host->warnings,
+            "this bill is early: the daemon is still writing the ledger of %.200s, which so far "
+            "ends at %s. For all that has been used until now, give --wait 60",
+            host->name, pj_format_ns(end_ns, end));
 }
 
 /* `before` is the host of the file's previous entry, or NULL. If it is another host, the machine

@@ -35,7 +35,7 @@ int pj_wait_for_ledgers(const struct pj_strings *paths, const struct pj_terms *t
             if (pj_ns_until(deadline_ns) == 0)
                 return PJ_FAIL(error, -ETIMEDOUT,
                                "%.300s has not been metered up to %s after %d s. Check that "
-                               "collectd runs and that its sensors answer, or wait longer",
+                               "the daemon runs and that its sensors answer, or wait longer",
                                paths->items[i], pj_format_ns(time_ns, time), terms->wait_s);
             pj_sleep_ns(PAUSE_NS);
         }

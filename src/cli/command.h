@@ -34,4 +34,4 @@ struct pj_command {
 
 extern const struct pj_command pj_check_command, pj_events_command, pj_cgroups_command,
     pj_top_command, pj_stat_command, pj_record_command, pj_replay_command, pj_explain_command,
-    pj_why_command, pj_verify_command, pj_bill_command, pj_export_command;
+    pj_why_command, pj_verify_command, pj_bill_command, pj_export_command, pj_serve_command;

@@ -19,8 +19,11 @@ bool pj_live_open(struct pj_live *live, const struct pj_options *options, const 
     sigset_t blocked = pj_ending_signals();
     struct pj_error error;
 
-    if (options->ledger && *options->ledger)
-        pj_log(log, PJ_WARNING, "--ledger is not written: only the plugin keeps a ledger");
+    if (!options->is_daemon && options->ledger && *options->ledger)
+        pj_log(log, PJ_WARNING,
+               "--ledger is not written: only the plugin and `serve` keep a ledger");
+    if (!options->is_daemon && options->listen && *options->listen)
+        pj_log(log, PJ_WARNING, "--listen is not opened: only the plugin and `serve` have a port");
 
     *live = (struct pj_live){.interval_ns = (uint64_t)(interval_s * 1e9)};
     for (int signal = 1; signal < NSIG; signal++) {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Sweeps this host at an interval, for `top`, `record`, `explain`, `why` and `verify`. A signal
- * ends that in good order, because some kernels do not survive counters that are closed while
- * enabled. */
+/* Sweeps this host at an interval, for `top`, `record`, `explain`, `why`, `verify` and `serve`. A
+ * signal ends that in good order, because some kernels do not survive counters that are closed
+ * while enabled. */
 #pragma once
 
 #include "base/clock.h"

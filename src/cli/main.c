@@ -10,6 +10,7 @@ static const struct pj_command *const commands[] = {
     &pj_check_command, &pj_events_command, &pj_cgroups_command, &pj_top_command,
     &pj_stat_command,  &pj_record_command, &pj_replay_command,  &pj_explain_command,
     &pj_why_command,   &pj_verify_command, &pj_bill_command,    &pj_export_command,
+    &pj_serve_command,
 };
 
 static void print_problem(void *call, enum pj_level level, const char *line)
@@ -64,6 +65,7 @@ static void print_help(const struct pj_command *command)
         [PJ_OPTION_URL] = "URL",
         [PJ_OPTION_HOST_NAME] = "NAME",
         [PJ_OPTION_WORD] = "NAME",
+        [PJ_OPTION_ADDRESS] = "ADDRESS:PORT",
     };
 
     printf("Usage: perfjoule %s [FLAG]... %s\n\n%s.\n\nFlags:\n", command->name, command->operands,

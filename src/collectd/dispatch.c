@@ -36,9 +36,7 @@ static void send_values(struct pj_burst *burst, size_t end)
         /* By now the subjects have left the CPU's cache. */
         __builtin_prefetch(
             burst->report->values[MIN(burst->next + LOOK_AHEAD, end - 1)].subject->name);
-        if (!burst->with_totals &&
-            (value->unit == PJ_UNIT_ENERGY_TOTAL || value->unit == PJ_UNIT_EVENTS_TOTAL ||
-             value->unit == PJ_UNIT_COUNT))
+        if (!pj_series_is_sent(value, burst->options))
             continue;
         if (!named || named->subject != value->subject || named->breakdown != value->breakdown) {
             pj_series_plugin(value, list.plugin);
@@ -46,15 +44,16 @@ static void send_values(struct pj_burst *burst, size_t end)
             named = value;
         }
         stpcpy(list.type, pj_series_type(value));
-        pj_series_type_instance(value, burst->max_name_length, list.type_instance);
+        pj_series_type_instance(value, (size_t)burst->options->max_name_length, list.type_instance);
         list.interval = value->is_sparse ? burst->sparse_interval : burst->interval;
         number.gauge = pj_series_number(burst->report, value);
         plugin_dispatch_values(&list);
     }
 }
 
-void pj_burst_start(struct pj_burst *burst, double spread_s)
+void pj_burst_start(struct pj_burst *burst)
 {
+    double spread_s = burst->options->dispatch_spread_s;
     double interval_s = CDTIME_T_TO_DOUBLE(burst->interval);
     size_t count = burst->report->count;
 

@@ -4,23 +4,23 @@
 #pragma once
 
 #include "collectd/daemon.h"
+#include "config/options.h"
 #include "schema/report.h"
 
 /* A report on its way out. All of its values carry one time. */
 struct pj_burst {
     const struct pj_report *report;
+    const struct pj_options *options;
     cdtime_t time, interval;
     cdtime_t sparse_interval; /* by which collectd's cache judges whether a series has ended */
-    size_t max_name_length;
-    bool with_totals; /* not in a test run: beside the daemon's, they would look like resets */
 
     size_t next;
     uint64_t due_ns, spread_ns;
 };
 
-/* Set the first group of fields, and leave the rest zero. A small burst is sent at once. A negative
- * `spread_s` is chosen by its size. */
-void pj_burst_start(struct pj_burst *burst, double spread_s);
+/* Set the first group of fields, and leave the rest zero. A small burst is sent at once. Without
+ * DispatchSpread, the pace is chosen by its size. */
+void pj_burst_start(struct pj_burst *burst);
 
 /* Sends what is due. Returns the milliseconds until more will be, or -1 if all is sent. */
 int pj_burst_step(struct pj_burst *burst);

@@ -40,6 +40,7 @@ static int start(struct pj_error *error)
 {
     starter = getpid();
     options.host_name = hostname_g;
+    options.interval_s = CDTIME_T_TO_DOUBLE(plugin_get_interval());
     options.is_daemon = !is_test_run();
     if (!options.is_daemon)
         free(PJ_TAKE(options.record));

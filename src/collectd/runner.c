@@ -15,9 +15,6 @@
 #define MIN_OVERDUE_NS (2 * PJ_SECOND)
 #define MAX_DRAIN_NS (3 * PJ_SECOND)
 
-/* The first and the last sweep may come at any moment, and rates over a millisecond are noise. */
-#define MIN_SWEEP_NS (100 * PJ_MILLISECOND)
-
 /* `lock` keeps collectd's read thread and our event thread out of the monitor at the same time. */
 struct pj_runner {
     const struct pj_options *options;
@@ -63,17 +60,16 @@ static void sweep(struct pj_runner *runner)
     uint64_t age_ns = pj_now_ns() - report->end_ns;
     runner->burst = (struct pj_burst){
         .report = report,
+        .options = runner->options,
         .time = cdtime() - NS_TO_CDTIME_T(age_ns),
         .interval = plugin_get_interval(),
         .sparse_interval =
             MAX(plugin_get_interval(), DOUBLE_TO_CDTIME_T(runner->options->sleeping_interval_s)),
-        .max_name_length = (size_t)runner->options->max_name_length,
-        .with_totals = runner->options->is_daemon,
     };
 
     runner->swept_ns = report->end_ns;
     pj_gate_admit(&runner->gate, &runner->burst, runner->log);
-    pj_burst_start(&runner->burst, runner->options->dispatch_spread_s);
+    pj_burst_start(&runner->burst);
 }
 
 /* After the clock has been set back, collectd does not call for as long as the step was. Then we
@@ -151,13 +147,13 @@ void pj_runner_finish(struct pj_runner *runner)
     pj_burst_hurry(&runner->burst);
     pj_monitor_wind_up(runner->monitor);
 
-    runner->earliest_ns = MAX(runner->earliest_ns, runner->swept_ns + MIN_SWEEP_NS);
+    runner->earliest_ns = MAX(runner->earliest_ns, runner->swept_ns + PJ_MIN_SWEEP_NS);
     sweep(runner);
     pj_burst_hurry(&runner->burst);
 
     /* A new series has shown totals of 0, and there will be no next interval to catch up in. */
     if (pj_series_hold_back(runner->burst.report)) {
-        runner->earliest_ns = runner->swept_ns + MIN_SWEEP_NS;
+        runner->earliest_ns = runner->swept_ns + PJ_MIN_SWEEP_NS;
         sweep(runner);
         pj_burst_hurry(&runner->burst);
     }
@@ -210,7 +206,7 @@ int pj_runner_start(const struct pj_options *options, const struct pj_log *log,
     if (err < 0)
         return err;
     runner->called_ns = pj_now_ns();
-    runner->earliest_ns = runner->called_ns + MIN_SWEEP_NS;
+    runner->earliest_ns = runner->called_ns + PJ_MIN_SWEEP_NS;
     pj_diagnosis_log(runner->monitor);
 
     /* Not plugin_thread_create(), whose arguments differ between collectd's versions. */

@@ -101,7 +101,7 @@ const struct pj_option pj_option_table[] = {
     {"Accelerators", PJ_OPTION_FLAG, FIELD(accelerators),
      .help = "measure GPUs, and share their energy", .is_recorded = true},
     {"GuestPowercap", PJ_OPTION_DIRECTORY, FIELD(guest_powercap),
-     .help = "where the plugin keeps a powercap tree for each VM"},
+     .help = "where the daemon keeps a powercap tree for each VM"},
     {"PowercapRoot", PJ_OPTION_DIRECTORY, FIELD(powercap_root),
      .help = "in a VM, where that tree is mounted"},
     {"Attribution", PJ_OPTION_KEYWORD, FIELD(attribution), .keywords = "Model|Cycles|CpuTime",
@@ -109,19 +109,21 @@ const struct pj_option pj_option_table[] = {
     {"ShareIdle", PJ_OPTION_FLAG, FIELD(share_idle),
      .help = "give each cgroup its part of the idle floor too", .is_recorded = true},
     {"StateFile", PJ_OPTION_FILE, FIELD(state_file),
-     .help = "the calibration, which only the plugin writes"},
+     .help = "the calibration, which only the daemon writes"},
     {"Ledger", PJ_OPTION_FILE, FIELD(ledger),
-     .help = "the books for bills, which only the plugin writes"},
+     .help = "the books for bills, which only the daemon writes"},
     {"LedgerPeriod", PJ_OPTION_PERIOD, FIELD(ledger_period_s), .min = 1, .max = 3600,
      .help = "the ledger's resolution, in seconds"},
     {"LedgerDays", PJ_OPTION_INTEGER, FIELD(ledger_days), .min = 1, .max = 36500,
      .help = "how many days of history the ledger keeps"},
+    {"Listen", PJ_OPTION_ADDRESS, FIELD(listen),
+     .help = "where the daemon serves /metrics, for Prometheus"},
     {"Record", PJ_OPTION_FILE, FIELD(record),
      .help = "append every sweep to this recording"},
     {"RecordMegabytes", PJ_OPTION_INTEGER, FIELD(record_megabytes), .min = 1, .max = 1000000,
      .help = "stop recording at this size"},
     {"ReportWorkloads", PJ_OPTION_FLAG, FIELD(report_workloads),
-     .help = "the plugin reports each workload, and not only sums"},
+     .help = "the daemon reports each workload, and not only sums"},
     {"SleepingInterval", PJ_OPTION_NUMBER, FIELD(sleeping_interval_s), .max = MAX_SLEEPING_S,
      .help = "the plugin sends unchanged workloads and pods only so often"},
     {"ReportTotals", PJ_OPTION_FLAG, FIELD(report_totals),
@@ -187,7 +189,7 @@ static void clear_lines(struct pj_option_lines *lines)
 static bool is_text(enum pj_option_type type)
 {
     return type == PJ_OPTION_DIRECTORY || type == PJ_OPTION_FILE || type == PJ_OPTION_URL ||
-           type == PJ_OPTION_HOST_NAME || type == PJ_OPTION_WORD;
+           type == PJ_OPTION_HOST_NAME || type == PJ_OPTION_WORD || type == PJ_OPTION_ADDRESS;
 }
 
 void pj_options_clear(struct pj_options *options)

@@ -102,9 +102,11 @@ struct pj_options {
     int record_megabytes;
     char *ledger; /* the same */
     int ledger_period_s, ledger_days;
+    char *listen; /* NULL or empty: no port is opened */
 
     enum pj_target_option target;
-    const char *host_name;   /* collectd's name for this host */
+    const char *host_name;   /* the daemon's name for this host */
+    double interval_s;       /* between the daemon's sweeps */
     bool is_daemon;          /* if not, a daemon may be running: leave its files and totals alone */
     struct pj_strings given; /* all that was set, as lines of collectd.conf */
 };
@@ -129,7 +131,13 @@ static inline bool pj_options_keep_ledger(const struct pj_options *options)
     return options->is_daemon && options->ledger && *options->ledger;
 }
 
-/* ReportWorkloads applies only inside collectd: the commands always need workloads' values. */
+static inline bool pj_options_listen(const struct pj_options *options)
+{
+    return options->is_daemon && options->listen && *options->listen;
+}
+
+/* ReportWorkloads applies only to collectd and `serve`: other commands always need workloads'
+ * values. */
 static inline bool pj_options_report_workloads(const struct pj_options *options)
 {
     return options->report_workloads || !options->host_name;

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/cpuset.h"
 #include "base/text.h"
+#include "config/address.h"
 #include "config/event_list.h"
 #include "config/grouping.h"
 
@@ -274,6 +275,18 @@ static int set_word(struct setting *setting)
     return pj_format_new(setting->field, "%s", only_value(setting));
 }
 
+static int set_address(struct setting *setting)
+{
+    const char *text = only_value(setting);
+    union pj_address address;
+
+    if (setting->values.count != 1 || (*text && !pj_address_parse(text, &address)))
+        return REFUSE(setting,
+                      "one IP address and port, such as \"" PJ_DEFAULT_LISTEN "\" or "
+                      "\"[::1]:28283\". \"0.0.0.0:28283\" lets other hosts in, and \"\" nobody");
+    return pj_format_new(setting->field, "%s", text);
+}
+
 static int (*const setters[])(struct setting *) = {
     [PJ_OPTION_FLAG] = set_flag,
     [PJ_OPTION_INTEGER] = set_number,
@@ -292,6 +305,7 @@ static int (*const setters[])(struct setting *) = {
     [PJ_OPTION_URL] = set_url,
     [PJ_OPTION_HOST_NAME] = set_host_name,
     [PJ_OPTION_WORD] = set_word,
+    [PJ_OPTION_ADDRESS] = set_address,
 };
 
 int pj_option_assign(const struct pj_option *option, void *field, const struct pj_strings *values,
@@ -314,8 +328,9 @@ int pj_option_assign(const struct pj_option *option, void *field, const struct p
     if (err == -ENOMEM)
         return PJ_NO_MEMORY(error);
 
-    /* It may be a password or a token. */
-    if (option->type == PJ_OPTION_WORD || (option->type == PJ_OPTION_URL && strpbrk(typed, "@?")))
+    /* Redact this value: it may be a pasted password or token. */
+    bool is_location = option->type == PJ_OPTION_URL || option->type == PJ_OPTION_ADDRESS;
+    if (option->type == PJ_OPTION_WORD || (is_location && strpbrk(typed, "@?")))
         pj_format(typed, sizeof typed, "as given");
     if (err < 0)
         return PJ_FAIL(error, err, "%s %s is not allowed: it takes %s", option->key,

@@ -29,6 +29,7 @@ enum pj_option_type {
     PJ_OPTION_HOST_NAME,
     PJ_OPTION_PERIOD,
     PJ_OPTION_WORD,
+    PJ_OPTION_ADDRESS,
 };
 
 struct pj_option {

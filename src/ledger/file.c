@@ -60,7 +60,7 @@ static bool check_for_changes(struct pj_ledger_file *file)
                      held.st_nlink > 0
                          ? "was moved while in use. The moved file keeps all that was written"
                          : "was deleted or replaced while in use. What was written since its last "
-                           "export is lost. Stop collectd before you restore a ledger");
+                           "export is lost. Stop the daemon before you restore a ledger");
         file->written = (struct pj_write_stamp){""};
     }
     if (is_there) {
@@ -232,7 +232,7 @@ static int check_run(struct pj_ledger_file *file, struct pj_error *error)
     if (file->written.text[0])
         pj_append(file->news.text, sizeof file->news.text, ". It ",
                   "was overwritten while in use. What was written since its last export may be "
-                  "lost. Stop collectd before you restore a ledger");
+                  "lost. Stop the daemon before you restore a ledger");
     file->written = (struct pj_write_stamp){""};
     return pj_writer_start_run(&file->writer, error);
 }

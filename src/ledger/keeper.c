@@ -139,6 +139,13 @@ static void take_results(void *self, const struct pj_allocation *allocation,
     start_writing(ledger);
 }
 
+static bool is_failing(const void *self)
+{
+    const struct pj_ledger *ledger = self;
+
+    return ledger->fault.standing || ledger->full.standing;
+}
+
 static void close_ledger(void *self)
 {
     struct pj_ledger *ledger = self;
@@ -164,5 +171,7 @@ const struct pj_sink_type pj_ledger_sink = {
     .is_wanted = pj_options_keep_ledger,
     .open = open_ledger,
     .take_results = take_results,
+    .is_failing = is_failing,
+    .failure_metric = "ledger_failing",
     .close = close_ledger,
 };

@@ -55,7 +55,7 @@ static int open_database(struct pj_reader *reader, const char *path, struct pj_e
     if (is_foreign && has_log)
         return PJ_FAIL(error, -ESTALE,
                        "the \"-wal\" file beside it belongs to an earlier ledger of that name. "
-                       "Move it away, or start collectd, which does so");
+                       "Move it away, or start the daemon, which does so");
 
     reader->mode = is_foreign ? PJ_SQL_READ_ALONE : pj_wal_reading_mode(real_path, has_log);
     reader->sql = pj_sql_open(real_path, reader->mode);

@@ -108,7 +108,7 @@ int pj_ledger_version(struct pj_sql *sql, struct pj_error *error)
         return err;
     if (application == 0 && version == 0 && n_tables == 0)
         return PJ_FAIL(error, -ENODATA,
-                       "it is empty. collectd fills it from its first interval on");
+                       "it is empty. The daemon fills it from its first interval on");
     if (application != APPLICATION_ID || version < 1)
         return PJ_FAIL(error, -EPROTONOSUPPORT,
                        "it is a database, but not a ledger. Name another file");

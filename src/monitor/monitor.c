@@ -117,6 +117,9 @@ const struct pj_report *pj_monitor_sweep(struct pj_monitor *monitor)
     pj_sinks_take_snapshot(&monitor->sinks, &monitor->snapshot,
                            pj_accounting_calibration(accounting));
     pj_accounting_sweep(accounting, &monitor->snapshot);
+    pj_sinks_report_failures(&monitor->sinks, accounting);
+    pj_accounting_add_own(accounting, PJ_UNIT_SECONDS, "sweep", pj_seconds(pj_now_ns() - began_ns));
+
     pj_sinks_take_results(&monitor->sinks, pj_accounting_allocation(accounting), report);
     pj_state_tick(&monitor->state, monitor->snapshot.n_sockets);
     pj_monitor_log_news(monitor);
@@ -126,8 +129,6 @@ const struct pj_report *pj_monitor_sweep(struct pj_monitor *monitor)
         rescan(monitor, false);
     }
     set_wakeups(monitor);
-
-    pj_accounting_add_duration(accounting, pj_seconds(pj_now_ns() - began_ns));
     return report;
 }
 

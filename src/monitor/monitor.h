@@ -4,7 +4,11 @@
 #pragma once
 
 #include "accounting/accounting.h"
+#include "base/clock.h"
 #include "monitor/open.h"
+
+/* The first and the last sweep may come at any moment, and rates over a millisecond are noise. */
+#define PJ_MIN_SWEEP_NS (100 * PJ_MILLISECOND)
 
 /* Opens everything and takes the first readings. `options` and `log` must outlive the monitor.
  * Returns 0, or -errno with the cause and the remedy. */
@@ -29,5 +33,6 @@ void pj_monitor_wind_up(struct pj_monitor *monitor);
 /* False if there is no CPU to count on, or if there are cgroups and every one is skipped. */
 bool pj_monitor_is_counting(const struct pj_monitor *monitor);
 
-/* Waits for the recording, if there is one. Returns 0, or an error that has been logged. */
+/* Waits for the recording, if there is one. Returns 0, or an error that has been logged: that the
+ * recording cannot be written, or that the address of Listen cannot be had. */
 int pj_monitor_flush(struct pj_monitor *monitor);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "monitor/sinks.h"
 
+#include "endpoint/endpoint.h"
 #include "ledger/keeper.h"
 #include "store/guests.h"
 #include "store/recorder.h"
@@ -12,6 +13,7 @@ static const struct pj_sink_type *const types[] = {
     &pj_ledger_sink,
     &pj_guests_sink,
     &pj_recorder_sink,
+    &pj_endpoint_sink,
 };
 static_assert(PJ_LENGTH(types) <= PJ_MAX_SINKS, "raise PJ_MAX_SINKS");
 
@@ -49,6 +51,15 @@ void pj_sinks_take_results(const struct pj_sinks *sinks, const struct pj_allocat
     FOR_EACH_SINK(sink, sinks) {
         if (sink->type->take_results)
             sink->type->take_results(sink->self, allocation, report);
+    }
+}
+
+void pj_sinks_report_failures(const struct pj_sinks *sinks, struct pj_accounting *accounting)
+{
+    FOR_EACH_SINK(sink, sinks) {
+        if (sink->type->is_failing)
+            pj_accounting_add_own(accounting, PJ_UNIT_COUNT, sink->type->failure_metric,
+                                  sink->type->is_failing(sink->self));
     }
 }
 

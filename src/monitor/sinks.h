@@ -2,6 +2,7 @@
 /* The outputs that the options ask for, besides the front end's own. */
 #pragma once
 
+#include "accounting/accounting.h"
 #include "store/sink.h"
 
 #define PJ_MAX_SINKS 8
@@ -18,6 +19,9 @@ struct pj_sinks {
 /* Returns 0 or -ENOMEM. They are to be closed in either case. */
 int pj_sinks_open(struct pj_sinks *sinks, const struct pj_options *options,
                   const struct pj_log *log);
+
+/* Adds to the report, for each sink that can tell, whether it is failing. */
+void pj_sinks_report_failures(const struct pj_sinks *sinks, struct pj_accounting *accounting);
 
 /* Each calls the function of that name in every sink. */
 void pj_sinks_take_snapshot(const struct pj_sinks *sinks, const struct pj_snapshot *snapshot,

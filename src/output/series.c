@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "output/series.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 /* Each scope has its own plugin name, so that no wildcard adds a pod to its own containers. */
@@ -46,13 +48,20 @@ static const char *const types[] = {
     [PJ_UNIT_RATIO] = "gauge",
 };
 
-static char *append_number(char *end, uint32_t number)
+/* A test run sends no totals: beside the daemon's, they would look like resets. */
+bool pj_series_is_sent(const struct pj_value *value, const struct pj_options *options)
 {
-    if (number >= 10)
-        end = append_number(end, number / 10);
-    *end++ = (char)('0' + number % 10);
-    *end = '\0';
-    return end;
+    switch (value->unit) {
+    case PJ_UNIT_CPU_SECONDS_TOTAL:
+        return false;
+    case PJ_UNIT_EVENTS_TOTAL:
+        return options->is_daemon && options->report_totals;
+    case PJ_UNIT_ENERGY_TOTAL:
+    case PJ_UNIT_COUNT:
+        return options->is_daemon;
+    default:
+        return true;
+    }
 }
 
 void pj_series_plugin(const struct pj_value *value, char name[PJ_NAME_SIZE])
@@ -86,7 +95,7 @@ void pj_series_type_instance(const struct pj_value *value, size_t max_length,
     if (value->unit == PJ_UNIT_BYTES)
         end = stpcpy(end, "_per_second");
     if (value->breakdown != PJ_WHOLE)
-        end = append_number(stpcpy(end, breakdowns[value->breakdown].suffix), value->index);
+        end = pj_put_u64(stpcpy(end, breakdowns[value->breakdown].suffix), value->index);
 
     if ((size_t)(end - whole) <= max_length)
         stpcpy(name, whole);

@@ -3,7 +3,11 @@
  * name), type and type instance. docs/series.md lists them, and they must never change. */
 #pragma once
 
+#include "config/options.h"
 #include "schema/report.h"
+
+/* Whether collectd gets this value. The functions below are only for those that it does. */
+bool pj_series_is_sent(const struct pj_value *value, const struct pj_options *options);
 
 void pj_series_plugin(const struct pj_value *value, char name[PJ_NAME_SIZE]);
 const char *pj_series_type(const struct pj_value *value);

@@ -40,6 +40,7 @@ enum pj_unit {
     /* Totals since the subject appeared. */
     PJ_UNIT_ENERGY_TOTAL,
     PJ_UNIT_EVENTS_TOTAL,
+    PJ_UNIT_CPU_SECONDS_TOTAL,
 
     /* Levels. */
     PJ_UNIT_COUNT,
@@ -76,6 +77,7 @@ struct pj_value {
         double number;      /* finite, and not negative */
         uint64_t energy_uj; /* for the two units of energy */
     };
+    double increase;   /* of a total, since it was last reported; energy is in microjoules */
     uint16_t index;    /* of the breakdown's socket or CPU */
     uint8_t breakdown; /* enum pj_breakdown */
     uint8_t unit;      /* enum pj_unit */

@@ -18,6 +18,10 @@ struct pj_sink_type {
     void (*take_results)(void *self, const struct pj_allocation *allocation,
                          const struct pj_report *report);
 
+    /* For alerts: each report has the answer, under this name. Both may be NULL. */
+    bool (*is_failing)(const void *self);
+    const char *failure_metric;
+
     /* Waits a few seconds at most for all to be written. Returns 0, or an error that has been
      * logged. It may be NULL. */
     int (*flush)(void *self);

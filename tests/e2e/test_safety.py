@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import COMMAND, preloading, wait_for
+from harness import COMMAND, free_port, preloading, wait_for
 from harness.outcomes import assert_between
 
 CALLS_EXIT = """
@@ -83,11 +83,17 @@ def test_the_daemon_disables_every_group_before_it_is_closed(prepare, cgroups, t
         (["check"], None),
         (["top"], "closed pipe"),
         *((["top"], number) for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1)),
+        *((["serve"], number) for number in (signal.SIGTERM, signal.SIGHUP)),
         *((["stat"], number) for number in (signal.SIGINT, signal.SIGALRM)),
     ],
 )
 def test_so_do_the_commands(cgroups, trace, words, ending):
-    target = {"stat": ["--cgroup", cgroups.root / "a"], "top": ["--interval=0.1"], "check": []}[words[0]]
+    target = {
+        "stat": ["--cgroup", cgroups.root / "a"],
+        "top": ["--interval=0.1"],
+        "serve": [f"--listen={free_port()}", "--state-file="],
+        "check": [],
+    }[words[0]]
     command = [*trace.prefix, "env", "--default-signal", COMMAND, *words, "--cgroup-root", cgroups.root, *target]
     tracer = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     cgroups.processes.append(tracer)

@@ -1,18 +1,21 @@
 """The plugin's allocations and system calls fail, in a copy that is linked with inject.c."""
 
+import http.client
 import re
 import shutil
 import subprocess
 import time
+from contextlib import suppress
 
 import pytest
-from harness import FAULTY, IN_GUEST, PLAIN_BUILD, SOURCE, THOROUGH, runtimes, wait_for
+from harness import FAULTY, IN_GUEST, PLAIN_BUILD, SOURCE, THOROUGH, free_port, runtimes, wait_for
 from harness.collectd import block
 from harness.command import perfjoule
+from harness.metrics import Endpoint
 from harness.runtimes import container_id
 
 ID = container_id("web")
-NO_FILES = {"Record": "", "Ledger": "", "GuestPowercap": None}
+NO_FILES = {"Record": "", "Ledger": "", "GuestPowercap": None, "Listen": ""}
 
 # From one call that fails to the next. In a guest, each takes seconds.
 LONG_STRIDE, SHORT_STRIDE = (11, 251) if IN_GUEST else (1, 53)
@@ -30,9 +33,14 @@ CANNOT_FAIL = r"""
     | curl_(.*_cleanup|slist_free_all)
     | curl_easy_(getinfo|strerror) | curl_multi_(info_read|remove_handle) | llabs | access | (__xpg_)?dirname
     | sqlite3_(bind_.*|column_.*|busy_timeout|close|db_config|errmsg|finalize|limit|progress_handler|reset|system_errno)
+    | MHD_(get_.*|lookup_connection_value|destroy_response|stop_daemon) | getnameinfo | inet_pton | shutdown
+    | sprintf | tdestroy
 """
-# These are not wrapped. The builders fail when they are given what a failed call returned.
-FAIL_IN_TURN = r"json_(pack|unpack|array_append_new|object_set_new.*)|curl_easy_setopt"
+# These are not wrapped. The builders fail when they are given what a failed call returned. libmicrohttpd
+# cleans up after a connection that fails, and its start takes more arguments than a wrapper can pass on.
+FAIL_IN_TURN = r"""
+    json_(pack|unpack|array_append_new|object_set_new.*) | curl_easy_setopt | MHD_(run|add_connection|start_daemon)
+"""
 
 
 def test_every_function_that_can_fail_is_made_to():
@@ -63,6 +71,7 @@ def whole_host(cgroups, sysfs, host_root):
         "IgnoreSelected": True,
         "Record": "recording",
         "Ledger": "ledger.db",
+        "Listen": "" if IN_GUEST else free_port(),  # a guest has no network
         "GuestPowercap": host_root / "trees",
         "GroupBy": [("project", "label:com.docker.compose.project"), "controller"],
         "GroupRule": ("project", "ours", "/leaf/"),
@@ -177,6 +186,29 @@ def test_after_a_storm_of_faults_amid_births_and_deaths_all_is_well_again(
     daemon.stop()
     assert not problems_in_files(daemon)
     assert int(re.search(r"injected (\d+)", daemon.log)[1]) > 20 and len(daemon.messages()) < 60
+
+
+@pytest.mark.parametrize("period", [3, 19])
+def test_metrics_are_served_again_after_a_storm_of_faults(prepare, cgroups, tmp_path, period):
+    storm, endpoint = tmp_path / "storm", Endpoint()
+    calls = "malloc,reallocarray,tsearch,accept4,poll,MHD_add_response_header,MHD_queue_response"
+    calls += ",MHD_create_response_from_buffer,MHD_create_response_from_callback"
+    env = {"FAULT_AT": 1, "FAULT_PERIOD": period, "FAULT_ONLY": calls, "FAULT_WHILE": storm}
+    daemon = prepare(Listen=endpoint.address, Engine="Groups", plugin_dir=FAULTY, interval=0.07, env=env)
+    daemon.launch("-f").wait()
+    storm.touch()
+    for n in range(20):
+        cgroups.make(f"job{n}")
+        with suppress(ConnectionError, http.client.HTTPException):
+            endpoint.ask("/healthz")
+            endpoint.scrape()
+        time.sleep(0.05)
+    storm.unlink()
+
+    endpoint.until(lambda scrape: len(scrape.find("workload_cpu_seconds_total")) == 20)
+    daemon.stop()
+    n_faults, n_left_open = map(int, re.search(r"injected (\d+) faults in \d+ calls; (\d+) desc", daemon.log).groups())
+    assert n_faults > 10 and n_left_open == 3
 
 
 def test_a_start_that_is_short_of_descriptors_is_tried_again_ever_less_often(prepare, cgroups, tmp_path):

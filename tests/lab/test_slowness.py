@@ -4,8 +4,9 @@ import json
 from statistics import median
 
 import pytest
-from harness import COMMAND, THOROUGH
+from harness import BUILD, COMMAND, THOROUGH
 from harness.checks import Window
+from harness.metrics import Scrape
 from harness.outcomes import assert_between, near
 from harness.pipelines import DESIGNS, Work
 
@@ -91,6 +92,25 @@ def test_all_metrics_take_turns_with_the_events_and_change_nobodys_joules(guest)
         truth.of("cycles", kind=2) / truth.of("cycles", kind=3)
     )
     assert not daemon.complaints()
+
+
+def test_the_hardwares_figures_are_served_with_labels(guest):
+    """tests/data/lab-metrics.txt is a copy of the file that this leaves in the build."""
+    play(guest, "Ice Lake", counters=8)
+    guest.sh(f"ip link set lo up && echo +cpu +memory > {guest.root}/cgroup.subtree_control")
+    guest.start(guest.task("a", "spin", 600, 0.5, kind=2, cpu=1))
+    reports = {"ReportContention": True, "ReportThrottling": True}
+    daemon = guest.collectd(Listen=28283, Metrics=("frequency", "cache", "branch", "topdown"), interval=1, **reports)
+    daemon.wait(2)
+    fetch = "busybox wget -qO- http://127.0.0.1:28283/metrics"
+    scrape = Scrape(guest.sh(f"{fetch} >/dev/null && {fetch}") + "\n")
+    (BUILD / "lab-metrics.txt").write_text(scrape.text)
+
+    scrape.assert_promtool_finds_nothing()
+    found = {part: 100 * scrape.value("workload_topdown_ratio", workload="a", part=part) for part in PARTS}
+    assert found == near(shares(COMPUTING), 0, abs=1)
+    assert scrape.value("workload_frequency_hertz", workload="a") == near(1e6 * CYCLES_PER_MICROSECOND)
+    assert scrape.value("socket_event_bytes_total", event="memory_read") > 0
 
 
 def test_where_turns_may_be_timed_wrongly_a_metric_joins_the_events_or_is_refused(guest):

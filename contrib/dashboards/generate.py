@@ -9,10 +9,11 @@ from generator import grafana
 from generator.description import DASHBOARDS
 from generator.graphite import Graphite
 from generator.influxdb import InfluxDB
+from generator.labelled import Labelled
 from generator.model import Store
 from generator.prometheus import Prometheus
 
-STORES: tuple[Store, ...] = (Graphite(), InfluxDB(), Prometheus())
+STORES: tuple[Store, ...] = (Graphite(), InfluxDB(), Prometheus(), Labelled())
 
 
 def main() -> None:
@@ -22,9 +23,11 @@ def main() -> None:
     directory: Path = parser.parse_args().directory
 
     for store in STORES:
-        folder = directory / store.plugin
+        folder = directory / store.name
         folder.mkdir(parents=True, exist_ok=True)
         for dashboard in DASHBOARDS:
+            if dashboard.needs_labels and not store.has_labels:
+                continue
             text = json.dumps(grafana.render(dashboard, store), indent=2)
             (folder / f"{dashboard.name}.json").write_text(text + "\n")
 

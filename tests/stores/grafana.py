@@ -5,8 +5,6 @@ import re
 
 from harness import SOURCE
 
-from .servers import STEP
-
 DASHBOARDS = SOURCE / "contrib/dashboards"
 ALL = "$__all"
 
@@ -46,9 +44,9 @@ class View:
         return variable["allValue"] if chosen == ALL else spell([str(chosen)], style)
 
     def fill(self, text):
-        start, end = round(self.start * 1000), round(self.end * 1000)
-        built_in = {"timeFilter": f"time >= {start}ms and time <= {end}ms", "__interval": f"{STEP}s",
-                    "__rate_interval": f"{4 * STEP}s", "__range": f"{end - start}ms"}
+        start, end, step = round(self.start * 1000), round(self.end * 1000), self.store.step
+        built_in = {"timeFilter": f"time >= {start}ms and time <= {end}ms", "__interval": f"{step}s",
+                    "__rate_interval": f"{4 * step}s", "__range": f"{end - start}ms"}
         text = re.sub(r"\$\{(\w+):(\w+)\}", lambda found: self.value(*found.groups()), text)
         return re.sub(r"\$(\w+)", lambda found: built_in[found[1]], text)
 
@@ -71,7 +69,8 @@ class View:
         if self.store.kind == "influxdb":
             found, legend, field = self.store.query(self.fill(target["query"])), target["alias"], r"\$tag_(\w+)"
         else:
-            start = None if target["instant"] else self.end - (self.end - self.start) // STEP * STEP
+            step = self.store.step
+            start = None if target["instant"] else self.end - (self.end - self.start) // step * step
             found = self.store.query(self.fill(target["expr"]), start, self.end)
             legend, field = self.fill(target["legendFormat"]), r"\{\{(\w+)\}\}"
         return [(re.sub(field, lambda name: tags[name[1]], legend), points) for tags, points in found]

@@ -37,6 +37,8 @@ def listens(port):
 
 
 class Server:
+    step = STEP
+
     def __init__(self, root):
         self.site = Site(root)
         self.processes = []
@@ -195,7 +197,7 @@ class Prometheus(Server):
         if start is None:
             found = self.ask("/api/v1/query", query=text, **({"time": end} if end else {}))
         else:
-            found = self.ask("/api/v1/query_range", query=text, start=start, end=end, step=STEP)
+            found = self.ask("/api/v1/query_range", query=text, start=start, end=end, step=self.step)
         return [(line["metric"], [(time, float(value)) for time, value in line.get("values") or [line["value"]]])
                 for line in found["data"]["result"]]
 

@@ -1,7 +1,7 @@
 """What the dashboards show. Edit this file, then run generate.py."""
 
-from .model import (Chosen, Dashboard, Domains, KilowattHours, Look, Lookup, Only, Panel, Ratio, Series, Sum, Tag,
-                    Text)
+from .model import (Chosen, Dashboard, Domains, KilowattHours, Link, Look, Lookup, Only, Panel, Ratio, Series, Sum,
+                    Tag, Text)
 
 MEASURED = ("package", "dram")
 ESTIMATED = ("estimated",)
@@ -68,12 +68,17 @@ OVERVIEW = Dashboard("overview", "overview", (HOST, NAMESPACE, DOMAIN, *RATES), 
 GROUP = "by_${group:raw}"
 GROUP_JOULES = Series(GROUP, "energy", Chosen())
 
-GROUPS = Dashboard("groups", "by group", (HOST, Text("group", "GroupBy", "team"), DOMAIN, *RATES), (
+GROUP_NAME = Text("group", "GroupBy", "team")
+GROUP_CPUS = Series(GROUP, "gauge", ("cpus",))
+TO_MEMBERS = Link("members", "value", "value")
+TO_CONTAINER = Link("container", "container", "workload")
+
+GROUPS = Dashboard("groups", "by group", (HOST, GROUP_NAME, DOMAIN, *RATES), (
     Panel("Watts by group (${group:raw}, ${domain:text})",
           "Power above the idle floor. Joules that waited for their labels show as a step when those arrive.",
-          "watt", (Sum(Series(GROUP, "power", Chosen()), BY_NAME),), Look.STACK),
+          "watt", (Sum(Series(GROUP, "power", Chosen()), BY_NAME),), Look.STACK, link=TO_MEMBERS),
     Panel("CPUs by group (${group:raw})", "The mean number of CPUs in use.",
-          "none", (Sum(Series(GROUP, "gauge", ("cpus",)), BY_NAME),), Look.STACK),
+          "none", (Sum(GROUP_CPUS, BY_NAME),), Look.STACK, link=TO_MEMBERS),
     Panel("Energy by group (${group:raw}, ${domain:text})",
           "Energy above the idle floor over the chosen range, times PUE. Workloads that have ended are included, and "
           "those without a value are unassigned.",
@@ -85,6 +90,19 @@ GROUPS = Dashboard("groups", "by group", (HOST, Text("group", "GroupBy", "team")
     Panel("CO2 by group (${group:raw}, ${domain:text})", "The same kWh, times PUE times the grid's intensity.",
           "massg", (KilowattHours(GROUP_JOULES, BY_NAME, ("pue", "intensity")),), Look.BARS),
 ))
+
+MEMBERS = Dashboard("members", "one team", (HOST, GROUP_NAME, Lookup("value", GROUP_CPUS, Tag.INSTANCE), DOMAIN), (
+    Panel("Watts by container (${value:text}, ${domain:text})",
+          "Power above the idle floor. Click on a line to see that container.",
+          "watt", (Sum(Series("cgroup", "power", Chosen(), Only.IN_GROUP), BY_NAME),), Look.STACK, link=TO_CONTAINER),
+    Panel("CPUs by container (${value:text})", "The mean number of CPUs in use.",
+          "none", (Sum(Series("cgroup", "gauge", ("cpus",), Only.IN_GROUP), BY_NAME),), Look.STACK, link=TO_CONTAINER),
+    Panel("Energy by container (${value:text}, ${domain:text})",
+          "Energy above the idle floor over the chosen range, without PUE. Joules from before a container's label "
+          "was known are only in the dashboard by group.",
+          "kwatth", (KilowattHours(Series("cgroup", "energy", Chosen(), Only.IN_GROUP), BY_NAME),), Look.BARS,
+          width=24, height=12),
+), needs_labels=True)
 
 ONE_CONTAINER = Dashboard("container", "one container", (HOST, NAMESPACE, CONTAINER, DOMAIN), (
     Panel("CPUs", "The mean number of CPUs in use.",
@@ -156,11 +174,11 @@ ACCELERATORS = Dashboard("accelerators", "GPUs", (HOST, NAMESPACE), (
 HEALTH = Dashboard("health", "agent health", (HOST,), (
     Panel("Sweep duration", "The time to read every counter and keep the books.",
           "s", (Sum(Series("self", "duration", ("sweep",)), BY_HOST),), width=8),
-    Panel("Cgroups", "Those that are skipped are not counted; collectd's log says why.",
+    Panel("Cgroups", "Those that are skipped are not counted; the log says why.",
           "none", (Sum(Series("self", "count", ("cgroups", "cgroups_skipped")), BY_HOST_AND_METRIC),), width=8),
     Panel("Open descriptors", "MaxFiles is the limit.",
           "none", (Sum(Series("self", "file_handles", ("open",)), BY_HOST),), width=8),
-    Panel("Samples dropped", "Since collectd started. It should stay level.",
+    Panel("Samples dropped", "Since the daemon started. It should stay level.",
           "none", (Sum(Series("self", "count", ("samples_dropped",)), BY_HOST),), width=8),
     Panel("Power model: error", "How far its prediction is from the sensor, on the worst socket.",
           "percent", (Sum(Series("self", "percent", tuple(f"model_error_{domain}" for domain in MODELLED)),
@@ -170,4 +188,4 @@ HEALTH = Dashboard("health", "agent health", (HOST,), (
                           BY_HOST_AND_METRIC),), width=8),
 ))
 
-DASHBOARDS = (OVERVIEW, GROUPS, ONE_CONTAINER, PERFORMANCE, SOCKETS, ACCELERATORS, HEALTH)
+DASHBOARDS = (OVERVIEW, GROUPS, MEMBERS, ONE_CONTAINER, PERFORMANCE, SOCKETS, ACCELERATORS, HEALTH)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from string import ascii_uppercase
 
-from .model import Dashboard, Domains, Json, Look, Lookup, Panel, Store, Variable
+from .model import Dashboard, Domains, Json, Link, Look, Lookup, Panel, Store, Variable
 
 SCHEMA_VERSION = 39
 GRID_WIDTH = 24
@@ -11,6 +11,9 @@ MIN_STEP = "10s"  # collectd's default Interval; a finer step would be mostly ga
 ON_LOAD, ON_RANGE_CHANGE = 1, 2
 ALPHABETICAL = 1
 SHARED_CROSSHAIR = 1
+
+# Without a limit, Grafana silently stops at 25 bars. This is the most that its editor allows.
+MAX_BARS = 5000
 
 
 def datasource(store: Store) -> Json:
@@ -40,10 +43,24 @@ def render_variable(variable: Variable, store: Store) -> Json:
             "current": option(variable.default, variable.default)}
 
 
-def graph(panel: Panel) -> Json:
+def dashboard_id(name: str, store: Store) -> str:
+    return f"perfjoule-{store.name}-{name}"
+
+
+def render_link(link: Link, store: Store) -> Json:
+    kept = "&".join(f"${{{name}:queryparam}}" for name in ("datasource", "host", "group", "domain"))
+    chosen = f"var-{link.variable}=${{__field.labels.{link.label}:percentencode}}"
+    url = f"/d/{dashboard_id(link.dashboard, store)}?{chosen}&{kept}&${{__url_time_range}}"
+    return {"title": "Look inside", "url": url}
+
+
+def graph(panel: Panel, store: Store) -> Json:
     stacked = panel.look is Look.STACK
     custom = {"fillOpacity": 70 if stacked else 0, "lineWidth": 0 if stacked else 1,
               "stacking": {"mode": "normal" if stacked else "none", "group": "A"}}
+    defaults: Json = {"unit": panel.unit, "min": 0, "custom": custom}
+    if panel.link and store.has_labels:
+        defaults["links"] = [render_link(panel.link, store)]
     overrides = []
     if panel.unstacked:
         overrides.append({"matcher": {"id": "byName", "options": panel.unstacked}, "properties": [
@@ -54,7 +71,7 @@ def graph(panel: Panel) -> Json:
         ]})
     return {
         "type": "timeseries",
-        "fieldConfig": {"defaults": {"unit": panel.unit, "min": 0, "custom": custom}, "overrides": overrides},
+        "fieldConfig": {"defaults": defaults, "overrides": overrides},
         "options": {"legend": {"showLegend": True, "displayMode": "list", "placement": "bottom", "calcs": []},
                     "tooltip": {"mode": "multi", "sort": "desc"}},
     }
@@ -74,7 +91,7 @@ def bars(panel: Panel, store: Store) -> Json:
         "fieldConfig": plain_fields(panel),
         "transformations": [*to_table, largest_first],
         "options": {"orientation": "horizontal", "displayMode": "basic",
-                    "reduceOptions": {"values": True, "calcs": []}},
+                    "reduceOptions": {"values": True, "calcs": [], "limit": MAX_BARS}},
     }
 
 
@@ -90,7 +107,7 @@ def numbers(panel: Panel) -> Json:
 def look(panel: Panel, store: Store) -> Json:
     if panel.look is Look.BARS:
         return bars(panel, store)
-    return numbers(panel) if panel.look is Look.NUMBERS else graph(panel)
+    return numbers(panel) if panel.look is Look.NUMBERS else graph(panel, store)
 
 
 def render_panels(panels: tuple[Panel, ...], store: Store) -> Iterator[Json]:
@@ -113,11 +130,11 @@ def render_panels(panels: tuple[Panel, ...], store: Store) -> Iterator[Json]:
 
 
 def render(dashboard: Dashboard, store: Store) -> Json:
-    tag = f"perfjoule-{store.plugin}"
+    tag = f"perfjoule-{store.name}"
     source = {"type": "datasource", "name": "datasource", "label": store.title, "query": store.plugin,
               "refresh": ON_LOAD}
     return {
-        "uid": f"{tag}-{dashboard.name}",
+        "uid": dashboard_id(dashboard.name, store),
         "title": f"perfjoule: {dashboard.title} ({store.title})",
         "tags": ["perfjoule", tag],
         "schemaVersion": SCHEMA_VERSION,

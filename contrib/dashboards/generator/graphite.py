@@ -66,8 +66,9 @@ def kilowatt_hours(query: KilowattHours) -> str:
 
 
 class Graphite:
-    plugin = "graphite"
+    name = plugin = "graphite"
     title = "Graphite"
+    has_labels = False
     anything = "*"
 
     def one_of(self, names: tuple[str, ...]) -> str:

@@ -56,8 +56,9 @@ def kilowatt_hours(query: KilowattHours) -> str:
 
 
 class InfluxDB(patterns.ByRegex):
-    plugin = "influxdb"
+    name = plugin = "influxdb"
     title = "InfluxDB"
+    has_labels = False
 
     def target(self, query: Query) -> Json:
         if isinstance(query, Sum):

@@ -26,6 +26,7 @@ class Only(Enum):
     NAMESPACE = auto()
     IN_NAMESPACE = auto()
     CONTAINER = auto()
+    IN_GROUP = auto()  # only where workloads have labels
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,15 @@ class Look(Enum):
 
 
 @dataclass(frozen=True)
+class Link:
+    """A click on a line opens that dashboard, with one of the line's labels in that variable."""
+
+    dashboard: str
+    variable: str
+    label: str
+
+
+@dataclass(frozen=True)
 class Panel:
     title: str
     description: str
@@ -92,6 +102,7 @@ class Panel:
     width: int = 12  # of 24
     height: int = 8
     unstacked: str | None = None  # the label of a line to draw over a stack
+    link: Link | None = None  # only where workloads have labels
 
 
 @dataclass(frozen=True)
@@ -128,11 +139,14 @@ class Dashboard:
     title: str
     variables: tuple[Variable, ...]
     panels: tuple[Panel, ...]
+    needs_labels: bool = False
 
 
 class Store(Protocol):
+    name: str  # of its folder, and in its dashboards' ids
     plugin: str  # Grafana's id for the data source
     title: str
+    has_labels: bool  # a workload's series say which groups it is in
     anything: str  # the pattern that matches every name
 
     def one_of(self, names: tuple[str, ...]) -> str:

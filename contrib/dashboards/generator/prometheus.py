@@ -38,16 +38,26 @@ def ratio(query: Ratio) -> str:
     return f"{query.factor} * {above} / ({below} > 0)"
 
 
-def kilowatt_hours(query: KilowattHours) -> str:
-    total = summed(f"increase({selector(query.series)}[$__range])", query.series, query.by)
+def in_kilowatt_hours(joules: str, query: KilowattHours) -> str:
     if query.top:
-        total = f"topk({query.top}, {total})"
-    return f"{total} / {JOULES_PER_KWH}" + "".join(f" * ${{{name}:raw}}" for name in query.times)
+        joules = f"topk({query.top}, {joules})"
+    return f"{joules} / {JOULES_PER_KWH}" + "".join(f" * ${{{name}:raw}}" for name in query.times)
+
+
+def kilowatt_hours(query: KilowattHours) -> str:
+    return in_kilowatt_hours(summed(f"increase({selector(query.series)}[$__range])", query.series, query.by), query)
+
+
+def target_fields(query: Query, text: str, labels: list[str]) -> Json:
+    legend = query.by if isinstance(query.by, str) else " ".join("{{" + name + "}}" for name in labels)
+    instant = isinstance(query, KilowattHours)
+    return {"expr": text, "legendFormat": legend, "instant": instant, "range": not instant, "editorMode": "code"}
 
 
 class Prometheus(patterns.ByRegex):
-    plugin = "prometheus"
+    name = plugin = "prometheus"
     title = "Prometheus"
+    has_labels = False
 
     def target(self, query: Query) -> Json:
         if isinstance(query, Sum):
@@ -56,10 +66,8 @@ class Prometheus(patterns.ByRegex):
             text = ratio(query)
         else:
             text = kilowatt_hours(query)
-        by = query.by
-        legend = by if isinstance(by, str) else " ".join("{{" + label(query.series, tag) + "}}" for tag in by)
-        instant = isinstance(query, KilowattHours)
-        return {"expr": text, "legendFormat": legend, "instant": instant, "range": not instant, "editorMode": "code"}
+        tags = () if isinstance(query.by, str) else query.by
+        return target_fields(query, text, [label(query.series, tag) for tag in tags])
 
     def table_column(self, query: Query) -> str | None:
         return None

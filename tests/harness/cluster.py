@@ -12,6 +12,7 @@ from .outcomes import need_from_conda_forge
 
 BINARIES = CACHES / "kubernetes/bin"
 MANIFESTS = SOURCE / "contrib/kubernetes/daemonset.yaml"
+CHART = SOURCE / "contrib/helm/perfjoule"
 ACCOUNT = "system:serviceaccount:perfjoule:perfjoule"
 SERVICE_ADDRESS = "10.96.0.1"
 AUDIT_POLICY = {
@@ -57,6 +58,7 @@ class Cluster:
             "current-context": "it",
         }
         path.write_text(json.dumps(config))
+        path.chmod(0o600)
         return path
 
     def spawn(self, program, **flags):
@@ -131,6 +133,16 @@ class Cluster:
         result = subprocess.run(command, input=input, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
         return result.stdout
+
+    def helm(self, *words):
+        env = {"HOME": self.directory, "KUBECONFIG": self.kubeconfig}
+        return subprocess.check_output([BINARIES / "helm", *words], env=env, stderr=subprocess.STDOUT, text=True)
+
+    def install_chart(self, name, values):
+        """In a namespace of the same name."""
+        (self.directory / "values.json").write_text(json.dumps(values))
+        flags = ["-n", name, "--create-namespace", "--reset-values", "-f", self.directory / "values.json"]
+        self.helm("upgrade", "--install", name, CHART, *flags)
 
     def token(self, account="perfjoule", space="perfjoule"):
         path = f"/api/v1/namespaces/{space}/serviceaccounts/{account}/token"

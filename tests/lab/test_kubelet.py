@@ -1,4 +1,4 @@
-"""A real kubelet and containerd in a guest, joined to a real control plane, run the DaemonSet from our image."""
+"""A real kubelet and containerd in a guest, joined to a real control plane, run the DaemonSet and the chart."""
 
 import json
 import re
@@ -12,6 +12,7 @@ from harness import COMMAND, SOURCE, THOROUGH, wait_for
 from harness.cluster import BINARIES, MANIFESTS, SERVICE_ADDRESS, Cluster
 from harness.guest import Guest, kernel
 from harness.ledger import bill, by_keys
+from harness.metrics import Scrape
 from harness.outcomes import near
 
 pytestmark = pytest.mark.skipif(not THOROUGH, reason="it takes six minutes: run tests/run --thorough")
@@ -112,6 +113,8 @@ def cluster(tmp_path_factory, image):
     try:
         cluster.start()
         cluster.kubectl("set", "image", "-n", "perfjoule", "daemonset/perfjoule", f"collectd=localhost/{IMAGE}")
+        beside_it = {"image": {"repository": "localhost/perfjoule"}, "ledgers": {"hostPath": "/var/lib/chart"}}
+        cluster.install_chart("chart", beside_it)
         flags = {"kubeconfig": cluster.kubeconfig, "secure_port": 0, "leader_elect": "false"}
         cluster.spawn("kube-controller-manager", root_ca_file=cluster.ca, node_monitor_grace_period="10m", **flags)
         cluster.spawn("kube-scheduler", **flags)
@@ -205,7 +208,8 @@ def test_each_teams_cpu_time_agrees_with_cpu_stat(booted, cluster, image):
 
     join(booted, cluster, image)
     until(lambda: any(status["ready"] for status in statuses("perfjoule")), "the DaemonSet")
-    (agent,) = pods("perfjoule")
+    until(lambda: any(status["ready"] for status in statuses("chart")), "the chart's pod")
+    (agent,), (served,) = pods("perfjoule"), pods("chart")
     scrapes = Scrapes(booted, agent["status"]["podIP"])
     scrapes.wait(1)
 
@@ -221,12 +225,17 @@ def test_each_teams_cpu_time_agrees_with_cpu_stat(booted, cluster, image):
 
     booted.sh(f"{COMMAND} export /var/lib/perfjoule/perfjoule.db {booted.share}")
     billed = by_keys(bill("--by=team,controller", *booted.share.glob("node1-*.db")), "cpu_seconds")
+    (booted.share / "chart").mkdir()
+    booted.sh(f"{COMMAND} export /var/lib/chart/perfjoule.db {booted.share / 'chart'}")
+    billed_by_chart = by_keys(bill("--by=team,controller", booted.share / "chart"), "cpu_seconds")
+    scrape = f"busybox wget -qO- http://{served['status']['podIP']}:28283/metrics"
+    labelled = Scrape(booted.sh(f"{scrape} >/dev/null && {scrape}") + "\n")
 
-    # In this order, and net of the agent's own pod, which is still running.
+    # In this order, and net of the agents' own pods, which are still running.
     booted.sh(f"echo 1 >{booted.root}/kubepods/cgroup.freeze; sleep 2")
     burstable, best_effort = used("burstable"), used("besteffort")
     truth = {
-        ("web", "shop_api"): burstable - used(f"burstable/pod{agent['metadata']['uid']}"),
+        ("web", "shop_api"): burstable - sum(used(f"burstable/pod{pod['metadata']['uid']}") for pod in (agent, served)),
         ("data", "shared_etl"): best_effort,
         ("ml", "shared_crash"): used(".") - burstable - best_effort,
     }
@@ -237,8 +246,15 @@ def test_each_teams_cpu_time_agrees_with_cpu_stat(booted, cluster, image):
         assert scrapes.cpu_seconds("controller", controller) == pytest.approx(counted)
         assert float(billed[f"{team} {controller}"]) == near(seconds, 0.02)
 
+        by_chart = labelled.value("group_cpu_seconds_total", group="team", value=team)
+        print(f"{team}, by the chart: {by_chart:.2f} s ({by_chart / seconds - 1:+.2%})")
+        assert by_chart == near(seconds, 0.02)
+        assert float(billed_by_chart[f"{team} {controller}"]) == pytest.approx(by_chart, abs=0.01)
+
     by_team = sum(value for key, value in last.items() if re.fullmatch("by_team_energy/.*/package", key))
     assert by_team == pytest.approx(last["balance_energy/0/package_cgroups"], abs=1e-5) and by_team > 0
     names = {key.split("/")[1] for sweep in scrapes.sweeps().values() for key in sweep if key.startswith("cgroup_")}
     assert sum(name.startswith("k8s_shop_api-") for name in names) == 4
-    assert not re.search(r"\[(warning|error)\] perfjoule", booted.sh("cat /var/log/pods/perfjoule_*/collectd/*.log"))
+    assert labelled.find("workload_energy_joules_total", namespace="shop", controller="shop_api", team="web")
+    logs = booted.sh("cat /var/log/pods/perfjoule_*/collectd/*.log /var/log/pods/chart_*/perfjoule/*.log")
+    assert not re.search(r"\[(warning|error)\] perfjoule", logs)

@@ -16,12 +16,23 @@ dropin_DATA = contrib/systemd/perfjoule.conf
 exportdir = $(pkgdatadir)/ledger
 export_DATA = contrib/ledger/collectd-export.conf
 
+# Prometheus's rules live in the chart, which can hold no file from outside it.
+rulesdir = $(pkgdatadir)/rules
+rules_DATA = contrib/helm/perfjoule/rules/alerts.yml contrib/helm/perfjoule/rules/kepler.yml \
+	contrib/helm/perfjoule/rules/kepler-0.9.yml
+
+# The unit of `perfjoule serve`. Nothing enables it.
+unitdir = $(prefix)/lib/systemd/system
+
 # Whole directories, so that a new dashboard or recipe needs no line here.
-shared_trees = dashboards/graphite dashboards/influxdb dashboards/prometheus selinux stores
+shared_trees = dashboards/graphite dashboards/influxdb dashboards/labelled dashboards/prometheus selinux stores
 list_shared_files = cd "$(srcdir)/contrib" && find $(shared_trees) -type f ! -name '*~'
 
 install-data-local:
-	$(MKDIR_P) "$(DESTDIR)$(exportdir)"
+	$(MKDIR_P) "$(DESTDIR)$(exportdir)" "$(DESTDIR)$(unitdir)"
+	sed 's|^ExecStart=/usr/bin/|ExecStart=$(bindir)/|' "$(srcdir)/contrib/systemd/perfjoule.service" \
+		>"$(DESTDIR)$(unitdir)/perfjoule.service"
+	chmod 644 "$(DESTDIR)$(unitdir)/perfjoule.service"
 	sed 's|^exec /usr/bin/perfjoule|exec "$(bindir)/perfjoule"|' "$(srcdir)/contrib/ledger/export" \
 		>"$(DESTDIR)$(exportdir)/export"
 	chmod 755 "$(DESTDIR)$(exportdir)/export"
@@ -31,7 +42,7 @@ install-data-local:
 	done
 
 uninstall-local:
-	rm -f "$(DESTDIR)$(exportdir)/export"
+	rm -f "$(DESTDIR)$(exportdir)/export" "$(DESTDIR)$(unitdir)/perfjoule.service"
 	files=$$($(list_shared_files)) && for file in $$files; do \
 		rm -f "$(DESTDIR)$(pkgdatadir)/$$file" || exit; \
 	done

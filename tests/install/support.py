@@ -7,6 +7,7 @@ from harness import COMMAND, PARANOID, SOURCE, wait_for
 
 VERSION = re.search(r"AC_INIT\(\[perfjoule\], \[(.*?)\]", (SOURCE / "configure.ac").read_text())[1]
 CONTRIB = SOURCE / "contrib"
+UNIT = "lib/systemd/system/perfjoule.service"
 NOBODY = 65534
 
 # What the drop-in and the manifest say to add where CAP_PERFMON is not enough.
@@ -35,9 +36,10 @@ def files_below(root):
 def expected_files(plugin_dir, man_suffix=""):
     """What `make install` puts below the prefix."""
     dashboards = [path for path in CONTRIB.glob("dashboards/*/*.json") if path.parent.name != "generator"]
-    assert {path.parent.name for path in dashboards} == {"graphite", "influxdb", "prometheus"}
+    assert {path.parent.name for path in dashboards} == {"graphite", "influxdb", "labelled", "prometheus"}
     return {
         "bin/perfjoule",
+        UNIT,
         f"{plugin_dir}/perfjoule.so",
         f"share/man/man1/perfjoule.1{man_suffix}",
         f"share/man/man5/collectd-perfjoule.5{man_suffix}",
@@ -48,6 +50,7 @@ def expected_files(plugin_dir, man_suffix=""):
         "share/perfjoule/ledger/export",
         "share/perfjoule/selinux/perfjoule.cil",
         *(f"share/perfjoule/{path.relative_to(CONTRIB)}" for path in dashboards),
+        *(f"share/perfjoule/rules/{name}.yml" for name in ("alerts", "kepler", "kepler-0.9")),
         *(f"share/perfjoule/stores/{name}" for name in files_below(CONTRIB / "stores")),
     }
 

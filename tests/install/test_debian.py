@@ -2,7 +2,9 @@ import re
 from pathlib import Path
 
 from harness import SOURCE
-from install.support import VERSION, assert_counts, complete, drop_in, expected_files, files_below, run
+from harness.command import ESTIMATE
+from harness.metrics import Serve
+from install.support import UNIT, VERSION, assert_counts, complete, drop_in, expected_files, files_below, only, run
 
 SHARED = "/usr/share/perfjoule"
 
@@ -12,12 +14,35 @@ def test_lintian_finds_nothing(deb):
 
 
 def test_the_package_holds_what_it_should(deb, tmp_path):
-    """And so nothing in /etc or among systemd's units: installing it changes nothing in how collectd runs."""
+    """And so nothing in /etc: installing it changes nothing in how collectd runs."""
     run("dpkg-deb", "--extract", deb, tmp_path)
     files = {name for name in files_below(tmp_path) if not name.startswith("usr/share/doc/perfjoule/")}
-    assert files == {f"usr/{name}" for name in expected_files("lib/collectd", ".gz")}
+    assert files == {name if name == UNIT else f"usr/{name}" for name in expected_files("lib/collectd", ".gz")}
     assert run("dpkg-deb", "--field", deb, "Version").strip() == VERSION
-    assert "collectd-core" in run("dpkg-deb", "--field", deb, "Depends")
+
+
+def test_it_installs_without_collectd_and_enables_nothing(deb, installed):
+    plan = run("apt-get", "--simulate", "install", deb, "collectd-core-", "collectd-", "collectd-dev-")
+    assert "Inst perfjoule " in plan and re.search(r"^Remv collectd-core ", plan, re.M)
+    assert not run(*installed, "find", "/etc/systemd", "-name", "perfjoule.service")
+
+
+def test_the_unit_serves_and_keeps_a_ledger(installed, cgroups, tmp_path):
+    """No systemd runs here, so the test starts the unit's command with the unit's capabilities."""
+    assert not run(*installed, "systemd-analyze", "verify", "perfjoule.service")
+    unit = dict(re.findall(r"^(\w+)=(.*)", run(*installed, "cat", f"/{UNIT}"), re.M))
+    run(*installed, "mkdir", "-p", f"/var/lib/{unit['StateDirectory']}")
+    command, _, *flags, _ = unit["ExecStart"].split()
+    cgroups.make("job")
+    cgroups.start("job", "spin", 60, 0.2)
+
+    prefix = [*installed, *only(unit["CapabilityBoundingSet"].split(), 0)]
+    daemon = Serve(tmp_path, *flags, *ESTIMATE, "--cgroup-root", cgroups.root, prefix=prefix, command=command)
+    try:
+        daemon.until(lambda scrape: scrape.sum("workload_energy_joules_total") and scrape.find("workload_events_total"))
+    finally:
+        assert daemon.stop() == 0, daemon.log
+    assert "job" in run(*installed, "perfjoule", "bill", "--by=workload", "/var/lib/perfjoule/perfjoule.db")
 
 
 def test_the_package_does_the_main_job(installed, collectd, cgroups, engine):

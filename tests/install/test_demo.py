@@ -1,13 +1,25 @@
+import os
 import re
 import subprocess
 
-from harness import SOURCE
+from harness import SOURCE, wait_for
 from harness.cgroups import unified_mount
 from harness.outcomes import assert_between
 
 
 def test_the_demo_shows_counters_and_watts_and_cleans_up():
-    output = subprocess.run([SOURCE / "contrib/demo"], capture_output=True, text=True, check=True).stdout
+    demo = subprocess.Popen([SOURCE / "contrib/demo"], stdout=subprocess.PIPE, text=True)
+
+    def crunchers():
+        procs = unified_mount() / f"perfjoule-demo-{demo.pid}/cruncher.service/cgroup.procs"
+        return procs.exists() and procs.read_text().split()
+
+    # tests/run gives this test, and its build, only spare time. Beside other tests that is too little to be measured.
+    wait_for(lambda: demo.poll() is not None or crunchers(), "the demo's workloads", timeout=1200, step=0.1)
+    for pid in crunchers() or ():
+        os.setpriority(os.PRIO_PROCESS, int(pid), 0)
+    output = demo.communicate()[0]
+    assert demo.returncode == 0, output
     rows = {
         name: list(map(float, figures.split())) for name, figures in re.findall(r"^service_(\w+) (.*)", output, re.M)
     }

@@ -43,7 +43,7 @@ def test_the_parts_refer_to_each_other():
     assert all(mount["readOnly"] for mount in CONTAINER["volumeMounts"] if mount["mountPath"].startswith("/host"))
     assert CONTAINER["image"] == f"perfjoule:{VERSION}"
     assert POD["metadata"]["annotations"]["prometheus.io/port"] == str(PORT)
-    assert f"EXPOSE {PORT}\n" in IMAGE
+    assert f"EXPOSE {PORT} " in IMAGE
 
 
 def lay_out_image(root, engine):

@@ -9,21 +9,24 @@ from pathlib import Path
 import pytest
 
 from harness.ledger import SAMPLE, total_uj
-from install.support import VERSION, assert_complains, assert_counts, expected_files, files_below, run, script
+from install.support import UNIT, VERSION, assert_complains, assert_counts, expected_files, files_below, run, script
 
 
 @pytest.fixture(scope="module")
 def builds(clone, tmp_path_factory):
-    """Two installations from one build directory, which is then removed."""
+    """Three installations from one build directory, which is then removed."""
     top = tmp_path_factory.mktemp("builds")
     (top / "build").mkdir()
     [pc] = [line for line in run("dpkg", "--listfiles", "libcgroup-dev").splitlines() if line.endswith(".pc")]
-    for name, flags in {"usual": [], "lean": ["--without-bpf", f"--with-plugindir={top}/lean/elsewhere"]}.items():
-        hide = ["mount", "--bind", "/dev/null", pc] if name == "lean" else ["true"]
+    lean = ["--without-bpf", "--without-libmicrohttpd", f"--with-plugindir={top}/lean/elsewhere"]
+    for name, flags, hide in (
+        ("usual", [], ["true"]),
+        ("alone", ["--without-collectd"], ["mount", "-t", "tmpfs", "none", "/usr/include/collectd"]),
+        ("lean", lean, ["mount", "--bind", "/dev/null", pc]),
+    ):
         configure = [clone / "configure", f"--prefix={top / name}", "CFLAGS=-O0", *flags]
-        run("unshare", "--mount", "bash", "-c", script(hide, configure), cwd=top / "build")
-        run("make", "-j2", cwd=top / "build")
-        run("make", "install", cwd=top / "build")
+        steps = script(hide, configure, ["make", "-j2"], ["make", "install"])
+        run("unshare", "--mount", "bash", "-c", steps, cwd=top / "build")
     run("rm", "-r", top / "build")
     return top
 
@@ -43,13 +46,23 @@ def test_the_export_script_runs_its_own_installations_command(builds, tmp_path):
     assert [total_uj(copy) for copy in tmp_path.iterdir()] == [total_uj(SAMPLE)]
 
 
+def test_without_collectd_there_is_all_but_the_plugin(builds):
+    assert files_below(builds / "alone") == expected_files("none") - {"none/perfjoule.so"}
+    assert f"\nExecStart={builds}/alone/bin/perfjoule serve " in (builds / "alone" / UNIT).read_text()
+
+
+def test_without_libmicrohttpd_serve_says_what_to_install(builds, cgroups):
+    output = run(builds / "lean/bin/perfjoule", "serve", "--cgroup-root", cgroups.root, "--state-file=", status=1)
+    assert "Install libmicrohttpd-dev" in output
+
+
 def test_with_plugindir_is_honoured(builds):
     assert files_below(builds / "lean") == expected_files("elsewhere")
 
 
 def test_without_bpf_and_libcgroup_it_counts_with_groups(builds, collectd, cgroups):
     cgroups.make("job")
-    for library in ("libbpf", "libcgroup"):
+    for library in ("libbpf", "libcgroup", "libmicrohttpd"):
         assert library in run("ldd", builds / "usual/lib/collectd/perfjoule.so")
         assert library not in run("ldd", builds / "lean/elsewhere/perfjoule.so")
     assert_counts(collectd(plugin_dir=builds / "lean/elsewhere"), cgroups)
@@ -114,7 +127,8 @@ def test_the_rpm_builds_without_collectds_headers(tarball, collectd_source, coll
 
     listing = run("rpm", *rpm_flags, "--query", "--list", "--package", package).split()
     assert expected_files("lib64/collectd") <= {name.removeprefix("/usr/").removesuffix(".gz") for name in listing}
-    assert re.search(r"^collectd\b.* >= 5\.12", run("rpm", *rpm_flags, "-qp", "--requires", package), re.MULTILINE)
+    assert "collectd" not in run("rpm", *rpm_flags, "-qp", "--requires", package)
+    assert "collectd < 5.12" in run("rpm", *rpm_flags, "-qp", "--conflicts", package)
 
     cgroups.make("job")
     assert_counts(collectd(plugin_dir=next(tmp_path.glob("BUILDROOT/*/usr/lib64/collectd"))), cgroups)

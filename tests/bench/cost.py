@@ -7,7 +7,7 @@ import sys
 import time
 from collections import defaultdict
 
-from bench import options
+from bench import options, serve
 from bench.rig import ACTIVITY, ROUNDS, bench_of, print_heading, print_row
 
 CASES = {100: ["all"], 1000: ["10%", "all"], 10000: ["all"]}
@@ -93,6 +93,7 @@ def main(sizes):
     with bench_of(1000) as bench:
         print_switch_costs(bench)
     options.main()
+    serve.main()
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The benchmark's load and its yardsticks, on the cgroups ROOT/c0, ROOT/c1, ...
  *
- *   crowd ROOT wake N STEP     a process in every STEPth cgroup, each running briefly once a second
- *   crowd ROOT read N SECONDS  opens groups on all, reads every one each second, and prints the
- *                              median CPU seconds of that
- *   crowd ROOT switch ROUNDS   two processes, in c0 and c1, take turns on one CPU; prints the
- *                              seconds for each switch */
+ *   crowd ROOT wake N STEP     a process in every STEPth cgroup, each running briefly twice a
+ * second crowd ROOT read N SECONDS  opens groups on all, reads every one each second, and prints
+ * the median CPU seconds of that crowd ROOT switch ROUNDS   two processes, in c0 and c1, take turns
+ * on one CPU; prints the seconds for each switch */
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/perf_event.h>
@@ -66,8 +65,9 @@ static void wake(long count, long step)
 
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         join(i);
-        for (usleep((useconds_t)(i * 1000000 / count));; usleep(900000))
-            continue;
+        usleep((useconds_t)(i * 500000 / count));
+        for (;;)
+            usleep(500000);
     }
     puts("ready");
     fflush(stdout);

@@ -1,7 +1,8 @@
-"""The second half of make bench: what options cost and save, each as a ratio of runs side by side."""
+"""The second part of make bench: what options cost and save, each as a ratio of runs side by side."""
 
 import statistics
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 from bench.rig import ESTIMATE, ROUNDS, bench_of, print_heading, print_row
@@ -35,47 +36,50 @@ def pacing():
         row("Whole daemon: paced, over `DispatchSpread 0`", "whole", "paced", "unpaced")
 
 
-def start_containers(bench, memory):
-    """Labelled Docker containers that wake once a second: ten teams, fifty services, one kind."""
-    for i in range(1000):
-        name = f"docker-{runtimes.container_id(str(i))}.scope"
-        labels = {"team": f"t{i % 10}", "service": f"s{i % 50}"}
-        runtimes.docker(bench.directory / "host", runtimes.container_id(str(i)), f"c{i}", labels)
-        bench.cgroups.make(name)
-        process = bench.cgroups.start(name, "nap", 0.9)
-        if memory.parent.exists():
-            (memory / name).mkdir(parents=True)
-            (memory / name / "cgroup.procs").write_text(str(process.pid))
+@contextmanager
+def labelled_containers(count, nap):
+    """Docker containers that wake after each nap: ten teams, fifty services, one kind. Gives a bench and a sysfs.
 
-
-def containers():
-    """On a hybrid host the memory controller is on v1, and is given the same paths."""
+    On a hybrid host the memory controller is on v1, and is given the same paths."""
     with bench_of(0) as bench, bench_of(0, "/dev/shm") as in_memory:
         memory, sysfs = Path("/sys/fs/cgroup/memory") / bench.cgroups.root.name, Sysfs(in_memory.directory)
         try:
-            start_containers(bench, memory)
-            place = {"HostRoot": bench.directory / "host", "seconds": MEMORY_INTERVAL, "average": statistics.mean}
-            on = {**place, "ReportMemory": True}
-            seldom = {**on, "MemoryInterval": MEMORY_INTERVAL}
-            row = compare(bench, "Groups", {"off": place, "on": on, "seldom": seldom}, ROUNDS)
-            row("`ReportMemory`, over the rest of a sweep with groups", "sweep", "on", "off", less=1)
-            row("The same, read in every sixth sweep by `MemoryInterval`", "sweep", "seldom", "off", less=1)
-
-            sysfs.zone("0", "package-0", 100)
-            sysfs.zone("0:0", "dram", 10, wrap=DRAM_RANGE)
-            sysfs.zone("1", "psys", 200)
-            usual = {**DEFAULTS, "HostRoot": place["HostRoot"], "SysfsRoot": sysfs.root, "PlatformSource": "None"}
-            grouped = {**usual, "GroupBy": GROUPS}
-            everything = {**grouped, "PlatformSource": None, "Ledger": bench.directory / "ledger.db"}
-            row = compare(bench, None, {"usual": usual, "grouped": grouped, "everything": everything})
-            row("Whole daemon: three groups, over default options", "whole", "grouped", "usual")
-            row("The same, for the sweep", "sweep", "grouped", "usual")
-            row("Whole daemon: groups, ledger and platform, over default options", "whole", "everything", "usual")
-            row("The same, outside writer threads", "cpu", "everything", "usual")
+            for i in range(count):
+                name = f"docker-{runtimes.container_id(str(i))}.scope"
+                labels = {"team": f"t{i % 10}", "service": f"s{i % 50}"}
+                runtimes.docker(bench.directory / "host", runtimes.container_id(str(i)), f"c{i}", labels)
+                bench.cgroups.make(name)
+                process = bench.cgroups.start(name, "nap", nap)
+                if memory.parent.exists():
+                    (memory / name).mkdir(parents=True)
+                    (memory / name / "cgroup.procs").write_text(str(process.pid))
+            yield bench, sysfs
         finally:
             sysfs.stop()
             bench.cgroups.stop()
             remove_tree(memory)
+
+
+def containers():
+    with labelled_containers(1000, nap=0.9) as (bench, sysfs):
+        place = {"HostRoot": bench.directory / "host", "seconds": MEMORY_INTERVAL, "average": statistics.mean}
+        on = {**place, "ReportMemory": True}
+        seldom = {**on, "MemoryInterval": MEMORY_INTERVAL}
+        row = compare(bench, "Groups", {"off": place, "on": on, "seldom": seldom}, ROUNDS)
+        row("`ReportMemory`, over the rest of a sweep with groups", "sweep", "on", "off", less=1)
+        row("The same, read in every sixth sweep by `MemoryInterval`", "sweep", "seldom", "off", less=1)
+
+        sysfs.zone("0", "package-0", 100)
+        sysfs.zone("0:0", "dram", 10, wrap=DRAM_RANGE)
+        sysfs.zone("1", "psys", 200)
+        usual = {**DEFAULTS, "HostRoot": place["HostRoot"], "SysfsRoot": sysfs.root, "PlatformSource": "None"}
+        grouped = {**usual, "GroupBy": GROUPS}
+        everything = {**grouped, "PlatformSource": None, "Ledger": bench.directory / "ledger.db"}
+        row = compare(bench, None, {"usual": usual, "grouped": grouped, "everything": everything})
+        row("Whole daemon: three groups, over default options", "whole", "grouped", "usual")
+        row("The same, for the sweep", "sweep", "grouped", "usual")
+        row("Whole daemon: groups, ledger and platform, over default options", "whole", "everything", "usual")
+        row("The same, outside writer threads", "cpu", "everything", "usual")
 
 
 def sending_less():

@@ -58,6 +58,10 @@ def cpu_seconds(pid):
     return sum(seconds for is_writer, seconds in tasks if not is_writer), sum(seconds for _, seconds in tasks)
 
 
+def resident_mb(pid):
+    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
 def watch(pid, seconds, average, settle=1.7):
     """Whole seconds, begun between two sweeps, so that each holds exactly one."""
     time.sleep(settle)
@@ -68,7 +72,7 @@ def watch(pid, seconds, average, settle=1.7):
     return {
         "cpu": average([b[0] - a[0] for a, b in zip(samples, samples[1:])]),
         "whole": average([b[1] - a[1] for a, b in zip(samples, samples[1:])]),
-        "rss": int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024,
+        "rss": resident_mb(pid),
         "files": len(os.listdir(f"/proc/{pid}/fd")),
     }
 
@@ -91,7 +95,7 @@ class Bench:
         self.cgroups.make(*(f"c{i}" for i in range(size)))
         self.groups_fit = size * len(EVENTS) * os.cpu_count() + 1100 < resource.getrlimit(resource.RLIMIT_NOFILE)[1]
 
-    def start_collectd(self, engine, env=None, build=BUILD, **options):
+    def start_collectd(self, engine, env=None, build=BUILD, writers=None, interval=1, **options):
         options = {
             "CgroupRoot": self.cgroups.root,
             "Events": EVENTS,
@@ -104,9 +108,9 @@ class Bench:
         daemon = Collectd(
             self.directory,
             {key: value for key, value in options.items() if value is not None},
-            interval=1,
+            interval=interval,
             extra="WriteThreads 5",
-            writers=self.carbon.writer,
+            writers=writers or self.carbon.writer,
             env=env,
             plugin_dir=build / "tests/bench/.libs",
             prefix=["prlimit", "--nofile=1024"] if engine == "BPF" else [],
@@ -134,11 +138,13 @@ class Bench:
 
     def perf_stat(self):
         names = ",".join(f"{self.cgroups.root.name}/c{i}" for i in range(self.size))
-        output = self.directory / "perf.csv"
-        output.unlink(missing_ok=True)
-        command = ["perf", "stat", "-a", "-I", "1000", "-x,", "-o", output, "-e", "{" + ",".join(EVENTS) + "}"]
+        command = ["perf", "stat", "-a", "-I", "1000", "-x,", "-o", os.devnull, "-e", "{" + ",".join(EVENTS) + "}"]
         process = subprocess.Popen([*command, "--for-each-cgroup", names])
-        wait_for(lambda: output.exists() and "cpu-clock" in output.read_text(), "perf's first figures", timeout=120)
+
+        def bytes_written():
+            return int(re.search(r"wchar: (\d+)", Path(f"/proc/{process.pid}/io").read_text())[1])
+
+        wait_for(lambda: bytes_written() > 100 * self.size, "perf's first figures", timeout=120)
         figures = watch(process.pid, SECONDS, statistics.median)
 
         # So that it disables its events before it closes them.

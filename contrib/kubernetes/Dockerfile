@@ -1,4 +1,4 @@
-# From the top of the tree: docker build -f contrib/kubernetes/Dockerfile -t perfjoule:1.0.0 .
+# From the top of the tree: docker build -f contrib/kubernetes/Dockerfile -t perfjoule:2.0.0 .
 
 FROM debian:12-slim AS build
 COPY . /src

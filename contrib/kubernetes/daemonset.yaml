@@ -66,7 +66,7 @@ spec:
       containers:
         - name: collectd
           # Build it from the Dockerfile beside this file, and name your registry here.
-          image: perfjoule:1.0.0
+          image: perfjoule:2.0.0
           env:
             - name: NODE_NAME
               valueFrom:

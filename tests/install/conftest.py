@@ -1,5 +1,4 @@
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import pytest
 pytest.register_assert_rewrite("install.support")
 
 from harness import SOURCE  # noqa: E402
-from install.support import CONTRIB, VERSION, run, script  # noqa: E402
+from install.support import CONTRIB, VERSION, overlaid_system, run  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -39,21 +38,8 @@ def deb(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def installed(deb, tmp_path_factory):
-    """A prefix that runs a command where the package is installed and the checkout is hidden.
-
-    That is a mount namespace with overlays, so the machine stays as it was."""
-    layers = tmp_path_factory.mktemp("layers")
-    steps = [["mount", "-t", "tmpfs", "none", layers]]
-    for lower in ("/usr", "/etc", "/var/lib", "/var/log"):
-        upper, work = f"{layers}{lower}/upper", f"{layers}{lower}/work"
-        steps += [["mkdir", "-p", upper, work],
-                  ["mount", "-t", "overlay", "-o", f"lowerdir={lower},upperdir={upper},workdir={work}", "none", lower]]
-    steps += [["mount", "-t", "tmpfs", "none", SOURCE], ["echo", "ready"], ["cat"]]
-
-    with subprocess.Popen(["unshare", "--mount", "bash", "-c", script(*steps)], cwd="/", text=True,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        assert holder.stdout.readline() == "ready\n"
-        prefix = ["nsenter", "--mount", f"--target={holder.pid}"]
+    """A prefix that runs a command where the package is installed and the checkout is hidden."""
+    with overlaid_system(tmp_path_factory.mktemp("layers")) as prefix:
         # Minimal systems tell dpkg to leave out man pages.
         run(*prefix, "dpkg", "--no-triggers", "--path-include=/*", "--install", deb)
         yield prefix

@@ -2,6 +2,7 @@ import os
 import re
 import shlex
 import subprocess
+from contextlib import contextmanager
 
 from harness import COMMAND, PARANOID, SOURCE, wait_for
 
@@ -27,6 +28,22 @@ def run(*command, status=0, env=None, **settings):
 
 def script(*commands):
     return " && ".join(shlex.join(map(str, command)) for command in commands)
+
+
+@contextmanager
+def overlaid_system(layers):
+    """Gives a prefix that runs a command in a mount namespace with overlays, so the machine stays as it was."""
+    steps = [["mount", "-t", "tmpfs", "none", layers]]
+    for lower in ("/usr", "/etc", "/var/lib", "/var/log"):
+        upper, work = f"{layers}{lower}/upper", f"{layers}{lower}/work"
+        steps += [["mkdir", "-p", upper, work],
+                  ["mount", "-t", "overlay", "-o", f"lowerdir={lower},upperdir={upper},workdir={work}", "none", lower]]
+    steps += [["mount", "-t", "tmpfs", "none", SOURCE], ["echo", "ready"], ["cat"]]
+
+    with subprocess.Popen(["unshare", "--mount", "bash", "-c", script(*steps)], cwd="/", text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == "ready\n"
+        yield ["nsenter", "--mount", f"--target={holder.pid}"]
 
 
 def files_below(root):

@@ -1,11 +1,12 @@
 """The man pages and the completion, against what the command and the option table say."""
 
 import re
+import shutil
 
 import pytest
 
 from harness import COMMAND, SOURCE
-from install.support import CONTRIB, ENVIRONMENT, commands, complete, flags, run
+from install.support import CONTRIB, ENVIRONMENT, VERSION, commands, complete, flags, run
 
 
 def render(page):
@@ -38,6 +39,21 @@ def test_every_command_and_flag_has_an_entry_and_no_other_does():
         assert entries.keys() == flags(command).keys()
         for flag, value in flags(command).items():
             assert "|" not in value or entries[flag] == value
+
+
+def test_every_copy_of_the_version_is_that_of_configure_ac(tmp_path):
+    """contrib/set-version must change nothing now, and must leave no trace of this version when it is raised."""
+    for name in ("configure.ac", "README.md"):
+        shutil.copy(SOURCE / name, tmp_path)
+    for name in ("contrib", "docs"):
+        shutil.copytree(SOURCE / name, tmp_path / name)
+
+    run(tmp_path / "contrib/set-version", VERSION)
+    for name in ("contrib", "docs"):
+        run("diff", "--recursive", SOURCE / name, tmp_path / name)
+    run(tmp_path / "contrib/set-version", "98.7.6")
+    left = run("grep", "-rlIF", VERSION, ".", cwd=tmp_path).split()
+    assert set(left) <= {"./docs/upgrading.md"} and run(COMMAND, "--version").split() == ["perfjoule", VERSION]
 
 
 def test_every_option_has_an_entry():

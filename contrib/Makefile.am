@@ -7,7 +7,7 @@ man_MANS = docs/man/perfjoule.1 docs/man/collectd-perfjoule.5
 completiondir = $(datadir)/bash-completion/completions
 completion_DATA = contrib/completion/perfjoule
 
-# Neither takes effect until the operator copies it to /etc: see docs/install.md.
+# Neither takes effect until the operator copies it to /etc: see docs/reference/install.md.
 snippetdir = $(pkgdatadir)/collectd.conf.d
 snippet_DATA = contrib/collectd/perfjoule.conf
 dropindir = $(pkgdatadir)/collectd.service.d

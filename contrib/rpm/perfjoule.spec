@@ -6,7 +6,7 @@
 %bcond_without collectd
 
 Name:           perfjoule
-Version:        1.0.0
+Version:        2.0.0
 Release:        1%{?dist}
 Summary:        CPU counters and joules for each container, through collectd
 License:        MIT
@@ -65,7 +65,7 @@ tar -xf %{SOURCE1} -C collectd-source --strip-components=1
 
 %files
 %license COPYING
-%doc README.md docs/*.md docs/statement.png
+%doc README.md docs/*.md docs/*.png docs/reference
 %{_bindir}/perfjoule
 %if %{with collectd}
 %{_libdir}/collectd/perfjoule.so
@@ -79,5 +79,5 @@ tar -xf %{SOURCE1} -C collectd-source --strip-components=1
 %{_mandir}/man5/collectd-perfjoule.5*
 
 %changelog
-* Fri Dec 25 2026 The perfjoule authors <maintainers@users.noreply.perfjoule.example> - 1.0.0-1
-- First release.
+* Fri Jan 01 2027 The perfjoule authors <maintainers@users.noreply.perfjoule.example> - 2.0.0-1
+- See upgrading.md for what is new, and what to do.

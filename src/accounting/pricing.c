@@ -5,7 +5,7 @@
 #define UJ_FOR_A_MISS 0.1
 
 /* Cycles are the better guide on some real servers, and CPU time on others. An even mix does better
- * on average than either: see docs/accuracy.md. */
+ * on average than either: see docs/reference/accuracy.md. */
 #define TIME_BESIDE_CYCLES 0.5
 
 /* On some machines DRAM's power follows cache misses, and on others it hardly does. So a miss gets

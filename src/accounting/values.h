@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Which values a report has, and when each is known. docs/series.md says the same in words. */
+/* Which values a report has, and when each is known. docs/reference/series.md says the same in
+ * words. */
 #pragma once
 
 #include "accounting/members.h"

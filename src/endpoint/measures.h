@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What Prometheus calls each kind of value. A metric's name is perfjoule_<scope>_<measure>.
- * docs/metrics.md lists the names, and they must never change. */
+ * docs/reference/metrics.md lists the names, and they must never change. */
 #pragma once
 
 #include "schema/report.h"

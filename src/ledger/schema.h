@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The ledger's tables and views. They are a public format, which docs/ledger.md describes. */
+/* The ledger's tables and views. They are a public format, which docs/reference/ledger.md
+ * describes. */
 #pragma once
 
 #include "base/sql.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A verdict for people and for programs. The keys are in docs/command.md. */
+/* A verdict for people and for programs. The keys are in docs/reference/command.md. */
 #pragma once
 
 #include "base/json.h"

@@ -9,6 +9,6 @@
 bool pj_explanation_has_work(const struct pj_allocation *allocation,
                              const struct pj_subject *subject);
 
-/* The keys are in docs/command.md. Returns NULL without memory. */
+/* The keys are in docs/reference/command.md. Returns NULL without memory. */
 json_t *pj_explanation_json(const struct pj_allocation *allocation, const struct pj_report *report,
                             const struct pj_subject *subject);

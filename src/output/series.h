@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A report's values as time series, with collectd's names: plugin, plugin instance (the subject's
- * name), type and type instance. docs/series.md lists them, and they must never change. */
+ * name), type and type instance. docs/reference/series.md lists them, and they must never change.
+ */
 #pragma once
 
 #include "config/options.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What a host hands over to a virtual machine: its joules so far, and the time that they cover. It
- * is one small file, so that all of it is of one sweep. docs/vms.md has the format. */
+ * is one small file, so that all of it is of one sweep. docs/reference/vms.md has the format. */
 #pragma once
 
 #include "schema/domain.h"

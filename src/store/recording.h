@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* What the writer and the reader of recordings agree on. docs/recordings.md has the format. */
+/* What the writer and the reader of recordings agree on. docs/reference/recordings.md has the
+ * format. */
 #pragma once
 
 #define PJ_RECORDING_FORMAT "perfjoule recording"

@@ -1,6 +1,7 @@
 """For make accuracy: the assumed floor and the estimate, against real machines' power at each load.
 
-Each machine's samples become a recording, which `perfjoule replay` accounts for. docs/accuracy.md has the method."""
+Each machine's samples become a recording, which `perfjoule replay` accounts for.
+docs/reference/accuracy.md has the method."""
 
 import csv
 import json

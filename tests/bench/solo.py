@@ -1,6 +1,7 @@
 """make share-error TRACES=DIR: how fairly each method shares energy, on workloads that were measured alone.
 
-It prints "machine power method all-pairs like-sized", in percentage points. docs/accuracy.md has the method."""
+It prints "machine power method all-pairs like-sized", in percentage points.
+docs/reference/accuracy.md has the method."""
 
 import csv
 import os
@@ -79,7 +80,7 @@ def describe(job):
 def main(directory):
     traces = [trace for trace in find_traces(directory) if any(trace.picks())] if directory else []
     if not traces:
-        sys.exit("share-error: give TRACES=DIR, a folder with CSV files as docs/accuracy.md describes them")
+        sys.exit("share-error: give TRACES=DIR, a folder with CSV files as docs/reference/accuracy.md describes them")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for line in pool.map(describe, [(trace, method) for trace in traces for method in METHODS]):
             print(line, flush=True)

@@ -298,7 +298,7 @@ def test_the_month_in_the_manual(tmp_path):
     printed, shown = month.follow_manual(tmp_path)
     assert printed == shown and "web" in (tmp_path / "web.html").read_text()
 
-    (fleet_query,) = re.findall(r"```sql\n([^`]*)", (SOURCE / "docs/bill.md").read_text())
+    (fleet_query,) = re.findall(r"```sql\n([^`]*)", (SOURCE / "docs/reference/bill.md").read_text())
     host = tmp_path / "ledgers/osl-1.db"
     research_kwh = float(by_keys(bill("--by=team", host), "kwh")["research"])
     assert ("workload", "research", pytest.approx(research_kwh)) in query(host, fleet_query)

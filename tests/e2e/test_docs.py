@@ -8,7 +8,7 @@ from harness.runtimes import container_id, pod_cgroup
 
 def test_every_option_is_documented_and_no_other():
     options = re.findall(r'\{"(\w+)", PJ_OPTION_', (SOURCE / "src/config/options.c").read_text())
-    table = (SOURCE / "docs/configuration.md").read_text().split("## Options")[1].split("## ")[0]
+    table = (SOURCE / "docs/reference/configuration.md").read_text().split("## Options")[1].split("## ")[0]
     documented = [key for row in re.findall(r"^\| (`.*?) \|", table, re.M) for key in re.findall(r"`(\w+)", row)]
     assert len(options) > 20 and sorted(documented) == sorted(options)
 
@@ -29,7 +29,7 @@ def test_every_series_that_is_published_is_documented(collectd, cgroups, sysfs, 
         Events="cycles,instructions",
         GroupBy="team",
     )
-    manual = (SOURCE / "docs/series.md").read_text()
+    manual = (SOURCE / "docs/reference/series.md").read_text()
 
     for key in daemon.wait(4):
         scope, _, series = key.split("/")
@@ -42,7 +42,7 @@ def test_every_series_that_is_published_is_documented(collectd, cgroups, sysfs, 
 
 def test_so_is_every_name_that_the_source_can_publish():
     source = (SOURCE / "src/accounting/values.c").read_text()
-    manual = (SOURCE / "docs/series.md").read_text()
+    manual = (SOURCE / "docs/reference/series.md").read_text()
     metrics = re.findall(r'PJ_UNIT_\w+,\s+"(\w+)"', source)
     assert len(metrics) > 15
     for metric in metrics:
@@ -56,7 +56,7 @@ def anchors(page):
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in [SOURCE / "README.md", *SOURCE.glob("docs/*.md")]:
+    for page in [SOURCE / "README.md", *SOURCE.glob("docs/**/*.md")]:
         for target, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
             path = page.parent / (target or page.name)
             assert path.exists() and (not anchor or anchor in anchors(path)), (page, target, anchor)

@@ -280,7 +280,7 @@ def test_the_manuals_backup_and_restore(start, path, tmp_path):
         shell = f"systemctl() {{ :; }}; PATH={COMMAND.parent}:$PATH; {script}"
         subprocess.run(["bash", "-ec", shell], check=True)
 
-    back_up, restore = re.findall(r"```sh\n(.*?)```", (SOURCE / "docs/ledger.md").read_text(), re.S)[:2]
+    back_up, restore = re.findall(r"```sh\n(.*?)```", (SOURCE / "docs/reference/ledger.md").read_text(), re.S)[:2]
     (first := start()).stop()
     follow(back_up)
     path.write_text("spoilt")

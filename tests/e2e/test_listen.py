@@ -95,7 +95,7 @@ def test_every_series_has_a_twin_that_promtool_and_the_manual_accept(listening, 
     assert scrape.sum("balance_energy_joules_total", place="0") == pytest.approx(measured, abs=1e-9)
     assert scrape.value(CPU) == pytest.approx(scrape.value("workload_events_total", event="cycles") / 1e9, rel=0.2)
 
-    manual = (SOURCE / "docs/metrics.md").read_text()
+    manual = (SOURCE / "docs/reference/metrics.md").read_text()
     for metric, _ in scrape.samples:
         scope = max(re.findall(r"`perfjoule_(\w+_)`", manual) + [""], key=lambda it: len(it) * metric.startswith(it))
         assert f"{metric.removeprefix(scope)}`" in manual, metric
@@ -103,7 +103,7 @@ def test_every_series_has_a_twin_that_promtool_and_the_manual_accept(listening, 
 
 def test_the_manual_has_every_measure():
     measures = re.findall(r'\{"(\w+)", "[A-Z1]', (SOURCE / "src/endpoint/measures.c").read_text())
-    manual = (SOURCE / "docs/metrics.md").read_text()
+    manual = (SOURCE / "docs/reference/metrics.md").read_text()
     assert len(measures) > 30 and not [name for name in measures if f"`{name}`" not in manual]
 
 

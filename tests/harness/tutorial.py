@@ -1,15 +1,14 @@
-"""The commands of docs/tutorial.md."""
+"""The commands of the tutorial and the guides."""
 
 import re
 
 from . import SOURCE
 
 
-def blocks(section):
-    text = (SOURCE / "docs/tutorial.md").read_text().split(f"\n## {section}\n")[1].split("\n## ")[0]
-    return re.findall(r"```sh\n(.*?)```", text, re.DOTALL)
+def blocks(page):
+    return re.findall(r"```sh\n(.*?)```", (SOURCE / "docs" / page).read_text(), re.DOTALL)
 
 
 def kubectl_lines(*verbs):
-    lines = "".join(blocks("On Kubernetes")).splitlines()
+    lines = "".join(blocks("kubernetes.md")).splitlines()
     return [line for line in lines if "kubectl" in line and set(verbs) & set(line.split())]

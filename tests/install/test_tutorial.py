@@ -1,4 +1,4 @@
-"""The path through docs/tutorial.md for one host, where the package is installed and the checkout is hidden."""
+"""The path through docs/tutorial.md, where the package is installed and the checkout is hidden."""
 
 import re
 import shutil
@@ -35,7 +35,8 @@ def test_it_leads_to_watts_in_prometheus_and_a_bill(installed, deb, cgroups, tmp
     (tmp_path / "build").mkdir()
     shutil.copy(deb, tmp_path / "build")
 
-    install, configure, *rest = tutorial.blocks("On one host")
+    own_settings = run(*installed, "cat", "/etc/default/prometheus")
+    install, configure, *rest = tutorial.blocks("tutorial.md")
     confine = f"""printf '<Plugin perfjoule>\\nCgroupRoot "{cgroups.root}"\\n</Plugin>\\n' """
     confine += ">>/etc/collectd/collectd.conf.d/perfjoule.conf\n"
 
@@ -49,3 +50,4 @@ def test_it_leads_to_watts_in_prometheus_and_a_bill(installed, deb, cgroups, tmp
     assert float(re.search(r'perfjoule_by_team="platform".*=> (\S+)', output)[1]) > 0
     assert float(re.search(r"^platform +\S+ +(\S+)", output, re.M)[1]) > 0 and "metered for 100" in output
     assert "Did you mean GroupBy?" in output and output.endswith("no\n")
+    assert run(*installed, "cat", "/etc/default/prometheus.~1~") == own_settings

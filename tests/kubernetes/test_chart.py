@@ -161,7 +161,7 @@ def test_a_mistyped_value_is_refused(cluster, mistake, named):
 
 
 def test_the_guides_commands_take_the_place_of_the_released_manifests(cluster, tmp_path):
-    guide = (SOURCE / "docs/helm.md").read_text()
+    guide = (SOURCE / "docs/kubernetes.md").read_text()
     (tmp_path / "contrib").symlink_to(SOURCE / "contrib")
     (tmp_path / "values.yaml").write_text("".join(re.findall(r"```yaml\n(.*?)```", guide, re.S)))
     install, upgrade, remove = re.findall(r"^(?:helm|kubectl.* delete) (?:.*\\\n)*.*", guide, re.M)

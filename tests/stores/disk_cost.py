@@ -1,4 +1,4 @@
-"""Measures the disk that a container takes in each store, for docs/stores.md.
+"""Measures the disk that a container takes in each store, for docs/reference/stores.md.
 
     cd tests && sudo python3 -m stores.disk_cost
 

@@ -1,4 +1,4 @@
-"""The queries in docs/stores.md give what their comments promise."""
+"""The queries in docs/reference/stores.md give what their comments promise."""
 
 import re
 import time
@@ -13,7 +13,8 @@ MEASURED = ("package", "dram")
 
 
 def documented(store, words):
-    block, = re.findall(rf"```{LANGUAGES[store.kind]}\n(.*?)```", (SOURCE / "docs/stores.md").read_text(), re.DOTALL)
+    page = (SOURCE / "docs/reference/stores.md").read_text()
+    block, = re.findall(rf"```{LANGUAGES[store.kind]}\n(.*?)```", page, re.DOTALL)
     queries = [text.split("\n", 1) for text in block.split("\n\n")]
     assert len(queries) == 5, "a query without a test"
     query, = (query for comment, query in queries if words in comment)

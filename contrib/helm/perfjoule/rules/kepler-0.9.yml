@@ -1,4 +1,4 @@
-# perfjoule's metrics under the names of Kepler 0.9 and earlier. docs/kepler.md says what differs.
+# perfjoule's metrics under the names of Kepler 0.9 and earlier. docs/switching.md says what differs.
 # The mode `idle` needs ShareIdle.
 #
 # Each counter is a copy of one of perfjoule's, and keeps its labels. A sum would fall when one of

@@ -1,4 +1,4 @@
-# perfjoule's metrics under the names of Kepler 0.10 and later. docs/kepler.md says what differs.
+# perfjoule's metrics under the names of Kepler 0.10 and later. docs/switching.md says what differs.
 #
 # Each counter is a copy of one of perfjoule's, and keeps its labels. A sum would fall when one of
 # its series ended, and Prometheus would take that for a reset.

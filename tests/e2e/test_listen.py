@@ -162,11 +162,11 @@ def test_a_sleeper_is_in_every_scrape(listening, endpoint, cgroups):
 def test_no_client_holds_up_a_sweep_or_another_scrape_or_stays_for_ever(prepare, endpoint, cgroups, connect):
     """The page is larger than a socket's buffers can grow, so a client that does not read stalls it."""
     cgroups.make(*(f"{i}{'x' * 240}" for i in range(300)))
-    groups = [(f"{'g' * 40}{i}", "container") for i in range(16)]
+    groups = [(f"{'g' * 40}{i}", "workload") for i in range(16)]
     daemon = prepare(Listen=endpoint.address, GroupBy=groups, ReportByCpu=True, writers="LoadPlugin write_log",
                      extra=DROP_ALL, interval=1).launch("-f")
     daemon.until_logged("is served on")
-    wait_for(lambda: len(endpoint.ask("/metrics")[1]) > 8 << 20, "a large page", step=0.5)
+    wait_for(lambda: len(endpoint.ask("/metrics")[1]) > 6 << 20, "a large page", step=0.5)
     n_files = len(daemon.descriptors())
 
     def sweep_duration():

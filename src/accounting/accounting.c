@@ -6,6 +6,9 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
+
+static_assert(offsetof(struct pj_account, subject) == 0, "a subject is its account");
 
 struct pj_accounting {
     struct pj_calibration calibration;
@@ -112,6 +115,26 @@ void pj_accounting_add_own(struct pj_accounting *accounting, enum pj_unit unit, 
     pj_values_add_own(&accounting->values, unit, metric, number);
 }
 
+void pj_accounting_thin_report(struct pj_accounting *accounting, double interval_s)
+{
+    struct pj_report *report = &accounting->values.report;
+    size_t n_kept = 0;
+
+    for (size_t first = 0, end; first < report->count; first = end) {
+        struct pj_account *account = (struct pj_account *)report->values[first].subject;
+        enum pj_scope scope = report->values[first].subject->scope;
+        bool may_sleep = scope == PJ_SCOPE_WORKLOAD || scope == PJ_SCOPE_POD;
+
+        end = pj_report_end_of_subject(report, first);
+        if (may_sleep && !pj_sleeper_is_due(&account->sleeper, report, first, end, interval_s))
+            continue;
+        memmove(&report->values[n_kept], &report->values[first],
+                (end - first) * sizeof *report->values);
+        n_kept += end - first;
+    }
+    report->count = n_kept;
+}
+
 struct pj_calibration *pj_accounting_calibration(struct pj_accounting *accounting)
 {
     return &accounting->calibration;
@@ -120,7 +143,6 @@ struct pj_calibration *pj_accounting_calibration(struct pj_accounting *accountin
 const struct pj_subject *pj_accounting_next_subject(const struct pj_accounting *accounting,
                                                     const struct pj_subject *previous)
 {
-    static_assert(offsetof(struct pj_account, subject) == 0, "a subject is its account");
     const struct pj_account *account = (const struct pj_account *)previous;
 
     account = account ? TAILQ_NEXT(account, link) : TAILQ_FIRST(&accounting->accounts.live);

@@ -26,6 +26,10 @@ const struct pj_report *pj_accounting_report(const struct pj_accounting *account
 void pj_accounting_add_own(struct pj_accounting *accounting, enum pj_unit unit, const char *metric,
                            double number);
 
+/* For SleepingInterval: takes the workloads and pods whose values have not changed out of the
+ * report, unless they are due. */
+void pj_accounting_thin_report(struct pj_accounting *accounting, double interval_s);
+
 /* What it has learned. The state file may replace that between two sweeps. */
 struct pj_calibration *pj_accounting_calibration(struct pj_accounting *accounting);
 

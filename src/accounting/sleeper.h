@@ -11,7 +11,7 @@ struct pj_sleeper {
     uint64_t due_ns; /* 0 while they are changing */
 };
 
-/* The subject's values are those from `first` to the report's end. If they are the same as before,
- * they are marked as sparse, or taken out until they are due. */
-void pj_sleeper_thin(struct pj_sleeper *sleeper, struct pj_report *report, size_t first,
-                     double interval_s);
+/* The subject's values are those from `first` up to `end`. Returns whether they are to be sent. If
+ * they are, although they are the same as before, they are marked as sparse. */
+bool pj_sleeper_is_due(struct pj_sleeper *sleeper, struct pj_report *report, size_t first,
+                       size_t end, double interval_s);

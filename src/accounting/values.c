@@ -274,14 +274,12 @@ static void add_accounts(struct pj_values *values)
     struct coverage coverage = find_coverage(values, ALL_SOCKETS);
     struct pj_report_cursor at = {.report = &values->report};
     const struct pj_options *options = values->allocation->options;
-    bool may_sleep = options->is_daemon && options->sleeping_interval_s > 0;
     struct pj_account *account;
 
     TAILQ_FOREACH(account, &values->members->accounts->live, link) {
         struct pj_row *row = pj_totals_row(&account->totals, 0);
         enum pj_scope scope = account->subject.scope;
         bool counted = !account->subject.is_incomplete;
-        size_t first = at.report->count;
 
         if (scope == PJ_SCOPE_WORKLOAD && !pj_options_report_workloads(options))
             continue;
@@ -296,8 +294,6 @@ static void add_accounts(struct pj_values *values)
             add_waiting(&at, account, values->contention);
         if (account->totals.n_rows > 1)
             add_breakdowns(values, account);
-        if (may_sleep && (scope == PJ_SCOPE_WORKLOAD || scope == PJ_SCOPE_POD))
-            pj_sleeper_thin(&account->sleeper, at.report, first, options->sleeping_interval_s);
     }
 }
 

@@ -92,8 +92,9 @@ static int run(struct pj_call *call)
         return 1;
     }
 
+    /* Any user can take the port first, and that must not stop the ledger. */
     bool has_started = pj_live_open(&live, options, &log, options->interval_s) &&
-                       pj_monitor_flush(live.monitor) == 0;
+                       (pj_options_keep_ledger(options) || pj_monitor_flush(live.monitor) == 0);
     if (has_started)
         serve(&live, options->interval_s);
     else

@@ -202,7 +202,7 @@ static void fill(void *self, struct pj_snapshot *snapshot)
     keep_creditors(guest, snapshot);
     if (snapshot->end_ns > guest->stepped_ns + STEPS_TO_WARN * guest->span_ns + JITTER_NS)
         pj_fault_raise(&guest->fault, guest->machine->log,
-                       "the tree in %s stands still, so power is not known. Check collectd on the "
+                       "the tree in %s stands still, so power is not known. Check perfjoule on the "
                        "host, and that the folder is mounted with no cache",
                        guest->machine->options->powercap_root);
     else

@@ -57,6 +57,12 @@ static int compare_keys(const void *a, const void *b)
     return strcmp(x->metric, y->metric);
 }
 
+void pj_columns_init(struct pj_columns *columns, size_t max_name_length)
+{
+    *columns =
+        (struct pj_columns){.index.compare = compare_keys, .max_name_length = max_name_length};
+}
+
 bool pj_column_fits(const struct pj_column *column, const struct pj_value *value)
 {
     struct pj_column_key key = key_of(value);
@@ -65,12 +71,13 @@ bool pj_column_fits(const struct pj_column *column, const struct pj_value *value
 }
 
 /* The first event that has this name in series, or NULL. A later one's name ends in a hash. */
-static const struct pj_event_info *find_event(const struct pj_events *events, const char *metric)
+static const struct pj_event_info *find_event(const struct pj_columns *columns,
+                                              const struct pj_events *events, const char *metric)
 {
     char name[PJ_NAME_SIZE];
 
     for (size_t i = 0; i < events->count; i++) {
-        pj_name_make(name, PJ_NAME_SIZE - 1, events->items[i].label);
+        pj_name_make(name, columns->max_name_length, events->items[i].label);
         if (strcmp(name, metric) == 0)
             return &events->items[i];
     }
@@ -97,7 +104,7 @@ static char *put_labels(char *end, const struct pj_value *value, const struct pj
     return end;
 }
 
-static struct pj_column *new_column(const struct pj_value *value,
+static struct pj_column *new_column(const struct pj_columns *columns, const struct pj_value *value,
                                     const struct pj_snapshot *snapshot)
 {
     const struct pj_event_info *event = NULL;
@@ -105,9 +112,9 @@ static struct pj_column *new_column(const struct pj_value *value,
     size_t length = 0;
 
     if (value->unit == PJ_UNIT_EVENTS_TOTAL && value->subject->scope == PJ_SCOPE_SOCKET)
-        event = find_event(&snapshot->uncore_events, value->metric);
+        event = find_event(columns, &snapshot->uncore_events, value->metric);
     if (value->unit == PJ_UNIT_EVENTS_TOTAL && !event)
-        event = find_event(&snapshot->setup->events, value->metric);
+        event = find_event(columns, &snapshot->setup->events, value->metric);
 
     const struct pj_measure *measure = pj_measure_find(value, event && event->counts_bytes);
     if (measure)
@@ -137,17 +144,16 @@ const struct pj_column *pj_columns_get(struct pj_columns *columns, const struct 
 {
     struct pj_column_key key = key_of(value);
 
-    columns->index.compare = compare_keys;
-
     struct pj_column *column = pj_index_find(&columns->index, &key);
     if (column)
         return column;
 
-    column = new_column(value, snapshot);
-    if (column && pj_index_add(&columns->index, column) < 0) {
+    column = new_column(columns, value, snapshot);
+    if (!column || pj_index_add(&columns->index, column) < 0) {
         free(column);
         return NULL;
     }
+    column->ordinal = columns->count++;
     return column;
 }
 

@@ -19,17 +19,19 @@ struct pj_column {
     } key;
 
     const struct pj_measure *measure; /* NULL: such values are not served */
+    size_t ordinal;                   /* in the order in which they were added */
     size_t family;                    /* columns with the same name have the same number */
     char name[PJ_METRIC_NAME_SIZE];
     size_t name_length, labels_length;
     char labels[];
 };
 
-/* All zeros is empty. */
 struct pj_columns {
     struct pj_index index;
+    size_t count, max_name_length;
 };
 
+void pj_columns_init(struct pj_columns *columns, size_t max_name_length);
 size_t pj_count_families(void);
 
 /* Finds or adds a value's column. NULL without memory. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Every series as it stood after one sweep. A page never changes once it is made, so scrapes read
- * it with no lock while later sweeps go on. It becomes text only as it is sent. */
+ * it with no lock while later sweeps go on. That costs one allocation in each sweep. It becomes
+ * text only as it is sent. */
 #pragma once
 
 #include "endpoint/columns.h"

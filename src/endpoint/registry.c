@@ -11,11 +11,9 @@ struct row {
     const char *labels;
     size_t labels_length;
     enum pj_scope scope;
-
     uint64_t reported_ns;
-    uint64_t due_ns; /* if it is not reported again by then, it has ended */
 
-    /* One for each of the subject's values, in the report's order, if that has not changed. */
+    /* In the order of their columns, which is mostly that of the report too. */
     struct pj_cell *cells;
     size_t count, capacity;
     TAILQ_ENTRY(row) link;
@@ -54,6 +52,7 @@ struct pj_registry *pj_registry_new(const struct pj_options *options)
     registry->options = options;
     registry->by_labels.compare = compare_rows;
     pj_group_labels_init(&registry->groups, &options->groupings);
+    pj_columns_init(&registry->columns, (size_t)options->max_name_length);
     TAILQ_INIT(&registry->rows);
     return registry;
 }
@@ -105,42 +104,56 @@ static struct row *find_row(struct pj_registry *registry, const struct pj_subjec
     return pj_index_find(&registry->by_labels, &key) ?: add_row(registry, &key);
 }
 
-/* The search begins at `*next`, where the value is if the order has not changed. */
-static struct pj_cell *find_cell(struct pj_registry *registry, struct row *row, size_t *next,
+/* Where this column's cell is, or belongs. */
+static size_t find_place(const struct row *row, const struct pj_column *column)
+{
+    size_t low = 0, high = row->count;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (row->cells[middle].column->ordinal < column->ordinal)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Finds or adds a value's cell. `guess` mostly saves the search. NULL without memory. */
+static struct pj_cell *find_cell(struct pj_registry *registry, struct row *row, size_t guess,
                                  const struct pj_value *value, const struct pj_snapshot *snapshot)
 {
-    for (size_t i = 0; i < row->count; i++) {
-        if (*next == row->count)
-            *next = 0;
-
-        struct pj_cell *cell = &row->cells[(*next)++];
-        if (pj_column_fits(cell->column, value))
-            return cell;
-    }
+    if (guess < row->count && pj_column_fits(row->cells[guess].column, value))
+        return &row->cells[guess];
 
     const struct pj_column *column = pj_columns_get(&registry->columns, value, snapshot);
-    if (!column || PJ_RESERVE(row->cells, row->capacity, row->count + 1) < 0)
+    if (!column)
         return NULL;
 
-    row->cells[row->count] = (struct pj_cell){.column = column, .first_ns = registry->now_ns};
-    *next = ++row->count;
-    return &row->cells[row->count - 1];
+    size_t place = find_place(row, column);
+    if (place < row->count && row->cells[place].column == column)
+        return &row->cells[place];
+    if (PJ_RESERVE(row->cells, row->capacity, row->count + 1) < 0)
+        return NULL;
+
+    struct pj_cell *cell = &row->cells[place];
+    memmove(cell + 1, cell, (row->count++ - place) * sizeof *cell);
+    *cell = (struct pj_cell){.column = column, .first_ns = registry->now_ns};
+    return cell;
 }
 
 /* Adds the values from `first` up to `end`, which are one subject's. */
-static int add_values(struct pj_registry *registry, struct row *row, const struct pj_value *first,
-                      const struct pj_value *end, const struct pj_report *report,
-                      const struct pj_snapshot *snapshot)
+static int add_values(struct pj_registry *registry, struct row *row, const struct pj_report *report,
+                      size_t first, size_t end, const struct pj_snapshot *snapshot)
 {
-    const struct pj_options *options = registry->options;
-    size_t next = 0;
+    size_t guess = 0;
 
-    row->reported_ns = row->due_ns = registry->now_ns;
-    if (first->is_sparse)
-        row->due_ns += (uint64_t)((options->sleeping_interval_s + 2 * options->interval_s) * 1e9);
+    row->reported_ns = registry->now_ns;
+    for (size_t i = first; i < end; i++) {
+        const struct pj_value *value = &report->values[i];
 
-    for (const struct pj_value *value = first; value < end; value++) {
-        struct pj_cell *cell = find_cell(registry, row, &next, value, snapshot);
+        struct pj_cell *cell = find_cell(registry, row, guess, value, snapshot);
         if (!cell)
             return -ENOMEM;
 
@@ -148,6 +161,7 @@ static int add_values(struct pj_registry *registry, struct row *row, const struc
             cell->number =
                 pj_measure_update(cell->column->measure, cell->number, value, report->elapsed_s);
         cell->last_ns = registry->now_ns;
+        guess = (size_t)(cell - row->cells) + 1;
     }
     return 0;
 }
@@ -155,17 +169,15 @@ static int add_values(struct pj_registry *registry, struct row *row, const struc
 int pj_registry_add(struct pj_registry *registry, const struct pj_report *report,
                     const struct pj_snapshot *snapshot)
 {
-    const struct pj_value *last = report->values + report->count;
     struct row *guess = NULL;
     int err = 0;
 
     registry->now_ns = report->end_ns;
-    for (const struct pj_value *first = report->values, *end = first; first < last; first = end) {
-        while (end < last && end->subject == first->subject)
-            end++;
+    for (size_t first = 0, end; first < report->count; first = end) {
+        struct row *row = find_row(registry, report->values[first].subject, guess);
 
-        struct row *row = find_row(registry, first->subject, guess);
-        if (!row || add_values(registry, row, first, end, report, snapshot) < 0)
+        end = pj_report_end_of_subject(report, first);
+        if (!row || add_values(registry, row, report, first, end, snapshot) < 0)
             err = -ENOMEM;
         if (!row)
             continue;
@@ -177,11 +189,6 @@ int pj_registry_add(struct pj_registry *registry, const struct pj_report *report
     return err;
 }
 
-static bool has_ended(const struct pj_registry *registry, const struct row *row)
-{
-    return row->due_ns < registry->now_ns;
-}
-
 size_t pj_registry_forget(struct pj_registry *registry, uint64_t done_ns)
 {
     size_t n_kept = 0, n_lost = 0;
@@ -189,7 +196,7 @@ size_t pj_registry_forget(struct pj_registry *registry, uint64_t done_ns)
     /* Backwards, so that the latest to end are kept. */
     for (struct row *row = TAILQ_LAST(&registry->rows, rows), *previous; row; row = previous) {
         previous = TAILQ_PREV(row, rows, link);
-        if (!has_ended(registry, row))
+        if (row->reported_ns == registry->now_ns)
             continue;
 
         bool is_needed = row->reported_ns > done_ns;
@@ -204,20 +211,12 @@ size_t pj_registry_forget(struct pj_registry *registry, uint64_t done_ns)
     return n_lost;
 }
 
-/* A sleeper is left out of reports, but what it last had still holds. */
-static bool is_current(const struct pj_registry *registry, const struct row *row,
-                       const struct pj_cell *cell)
-{
-    return !has_ended(registry, row) && cell->last_ns == row->reported_ns;
-}
-
 /* A gauge that is no longer known goes at once. A counter waits for its last scrapes. */
-static bool is_on_page(const struct pj_registry *registry, const struct row *row,
-                       const struct pj_cell *cell)
+static bool is_on_page(const struct pj_registry *registry, const struct pj_cell *cell)
 {
     const struct pj_measure *measure = cell->column->measure;
 
-    return measure && (measure->kind != PJ_GAUGE || is_current(registry, row, cell));
+    return measure && (measure->kind != PJ_GAUGE || cell->last_ns == registry->now_ns);
 }
 
 /* The format wants each family's lines together, so this is the first half of a counting sort. */
@@ -231,7 +230,7 @@ static struct pj_page *lay_out_page(struct pj_registry *registry)
     TAILQ_FOREACH(row, &registry->rows, link) {
         labels_size += row->labels_length;
         for (const struct pj_cell *cell = row->cells; cell < row->cells + row->count; cell++)
-            starts[cell->column->family] += is_on_page(registry, row, cell);
+            starts[cell->column->family] += is_on_page(registry, cell);
     }
     for (size_t family = 0; family < n_families; family++) {
         size_t count = starts[family];
@@ -255,13 +254,11 @@ struct pj_page *pj_registry_make_page(struct pj_registry *registry)
 
     TAILQ_FOREACH(row, &registry->rows, link) {
         for (const struct pj_cell *cell = row->cells; cell < row->cells + row->count; cell++) {
-            if (!is_on_page(registry, row, cell))
+            if (!is_on_page(registry, cell))
                 continue;
 
             struct pj_line *line = &page->lines[registry->family_starts[cell->column->family]++];
             *line = (struct pj_line){*cell, labels_start, (uint32_t)row->labels_length};
-            if (is_current(registry, row, cell))
-                line->cell.last_ns = page->time_ns;
         }
         memcpy(page->labels + labels_start, row->labels, row->labels_length);
         labels_start += (uint32_t)row->labels_length;

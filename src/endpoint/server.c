@@ -6,7 +6,6 @@
 #ifdef HAVE_MICROHTTPD
 
 #include "base/cleanup.h"
-#include "base/shortage.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "config/address.h"
@@ -22,7 +21,7 @@
 #define CONNECTION_NS (30 * PJ_SECOND)
 #define MAX_CONNECTIONS 16
 
-#define SHORTAGE_PAUSE_NS (100 * PJ_MILLISECOND)
+#define ACCEPT_PAUSE_NS (100 * PJ_MILLISECOND)
 
 /* libmicrohttpd keeps a connection's request, and each piece of the answer, in this much. */
 #define CONNECTION_BYTES ((size_t)64 << 10)
@@ -250,8 +249,8 @@ static void accept_one(struct pj_server *server)
     int fd = accept4(server->listen_fd, &peer.any, &length, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd >= 0)
         MHD_add_connection(server->daemon, fd, &peer.any, length);
-    else if (pj_is_shortage(-errno))
-        pj_sleep_ns(SHORTAGE_PAUSE_NS);
+    else if (errno != EAGAIN && errno != ECONNABORTED)
+        pj_sleep_ns(ACCEPT_PAUSE_NS); /* the connection is still waiting */
 }
 
 static void *serve(void *context)

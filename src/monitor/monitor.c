@@ -105,6 +105,7 @@ static void load_state(struct pj_monitor *monitor)
 
 const struct pj_report *pj_monitor_sweep(struct pj_monitor *monitor)
 {
+    const struct pj_options *options = monitor->machine.options;
     struct pj_accounting *accounting = monitor->accounting;
     const struct pj_report *report = pj_accounting_report(accounting);
     uint64_t began_ns = pj_now_ns();
@@ -121,6 +122,11 @@ const struct pj_report *pj_monitor_sweep(struct pj_monitor *monitor)
     pj_accounting_add_own(accounting, PJ_UNIT_SECONDS, "sweep", pj_seconds(pj_now_ns() - began_ns));
 
     pj_sinks_take_results(&monitor->sinks, pj_accounting_allocation(accounting), report);
+
+    /* Only collectd's series are thinned, so this comes after the sinks. */
+    if (options->is_daemon && options->sleeping_interval_s > 0)
+        pj_accounting_thin_report(accounting, options->sleeping_interval_s);
+
     pj_state_tick(&monitor->state, monitor->snapshot.n_sockets);
     pj_monitor_log_news(monitor);
 

@@ -30,6 +30,15 @@ struct pj_value *pj_report_add(const struct pj_report_cursor *at, enum pj_unit u
     return &report->values[report->count++];
 }
 
+size_t pj_report_end_of_subject(const struct pj_report *report, size_t first)
+{
+    size_t end = first;
+
+    while (end < report->count && report->values[end].subject == report->values[first].subject)
+        end++;
+    return end;
+}
+
 /* A domain always has a total, and has this sweep's energy only if that is known. */
 double pj_report_watts(const struct pj_report *report, const struct pj_value *first,
                        unsigned domains)

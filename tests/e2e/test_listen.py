@@ -101,6 +101,12 @@ def test_every_series_has_a_twin_that_promtool_and_the_manual_accept(listening, 
         assert f"{metric.removeprefix(scope)}`" in manual, metric
 
 
+def test_an_event_has_its_own_text_even_if_its_series_name_is_cut(listening, endpoint, cgroups):
+    cgroups.make("a")
+    listening(Events="context-switches:k", MaxNameLength=16)
+    assert endpoint.until(lambda scrape: scrape.find(CPU)).find("workload_events_total", event="context-switches:k")
+
+
 def test_the_manual_has_every_measure():
     measures = re.findall(r'\{"(\w+)", "[A-Z1]', (SOURCE / "src/endpoint/measures.c").read_text())
     manual = (SOURCE / "docs/reference/metrics.md").read_text()

@@ -69,7 +69,16 @@ def test_a_daemon_that_has_stopped_sweeping_is_unhealthy_and_serves_no_stale_cou
     wait_for(lambda: daemon.ask("/healthz")[0] == 200, "it to recover")
 
 
-def test_it_does_not_start_without_its_port(cgroups):
+def test_a_tenant_who_takes_the_port_does_not_stop_the_ledger(serve, cgroups, tmp_path):
+    ledger, port = tmp_path / "ledger.db", Endpoint().port
+    with socket.create_server(("127.0.0.1", port)):
+        daemon = serve(*ESTIMATE, "--ledger", ledger, port=port)
+        wait_for(lambda: perfjoule("bill", ledger).returncode == 0, lambda: daemon.log, step=0.2)
+    wait_for(lambda: "is served on" in daemon.log, lambda: daemon.log)
+    assert "another program has that port" in daemon.log
+
+
+def test_with_no_ledger_it_does_not_start_without_its_port(cgroups):
     endpoint = Endpoint()
     with socket.create_server(("127.0.0.1", endpoint.port)):
         result = perfjoule("serve", "--cgroup-root", cgroups.root, "--state-file=", "--listen", endpoint.address)

@@ -90,7 +90,7 @@ class Serve(Endpoint):
         with self.output.open("wb") as output:
             self.process = subprocess.Popen(list(map(os.fspath, words)), stdout=output, stderr=output)
         self.pid = self.process.pid
-        wait_for(lambda: "is served on" in self.log or self.process.poll() is not None, lambda: self.log, timeout=120)
+        wait_for(lambda: "counting" in self.log or self.process.poll() is not None, lambda: self.log, timeout=120)
 
     @property
     def log(self):

@@ -79,6 +79,7 @@ def test_by_default_it_serves_with_the_rights_of_the_released_manifests(cluster,
 
 def test_gpus_a_volume_for_ledgers_and_the_operators_resources(install):
     made = install(
+        interval=5,
         gpus={"enabled": True, "runtimeClassName": "nvidia"},
         ledgers={"claimName": "books"},
         serviceMonitor={"enabled": True, "labels": {"release": "stack"}},
@@ -99,7 +100,7 @@ def test_gpus_a_volume_for_ledgers_and_the_operators_resources(install):
     assert "prometheus.io/scrape" not in template["metadata"]["annotations"]
     assert {made[kind]["metadata"]["labels"]["release"] for kind in ("ServiceMonitor", "PrometheusRule")} == {"stack"}
     files = [yaml.safe_load((CHART / f"rules/{name}.yml").read_text()) for name in ("alerts", "kepler")]
-    assert made["PrometheusRule"]["spec"]["groups"] == files[0]["groups"] + files[1]["groups"]
+    assert made["PrometheusRule"]["spec"]["groups"] == [*files[0]["groups"], files[1]["groups"][0] | {"interval": "5s"}]
 
 
 @pytest.mark.parametrize("values", [{}, WRITER], ids=["serve", "collectd"])
@@ -153,7 +154,15 @@ def test_every_option_becomes_its_flag(cluster):
     assert len(flags) == len(keys) and flags <= set(perfjoule("serve", "--help").stdout.split())
 
 
-@pytest.mark.parametrize("mistake, named", [("gpus.enable=true", "enable"), ("prometheusRule.files={a}", "alerts")])
+@pytest.mark.parametrize(
+    "mistake, named",
+    [
+        ("gpus.enable=true", "enable"),
+        ("image.tag=20270101", "string"),
+        ("prometheusRule.files={alert}", "alerts"),
+        ("prometheusRule.files={kepler,kepler-0.9}", "twice"),
+    ],
+)
 def test_a_mistyped_value_is_refused(cluster, mistake, named):
     with pytest.raises(subprocess.CalledProcessError) as refusal:
         cluster.helm("template", CHART, "--set", mistake)

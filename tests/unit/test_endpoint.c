@@ -24,7 +24,6 @@ static void open_endpoint(const char *option)
     scene_open(&scene,
                (const char *[]){"Listen 28283", "IdleWatts 0", "GroupBy team", option, NULL});
     scene.options.is_daemon = true;
-    scene.options.interval_s = 10;
     registry = pj_registry_new(&scene.options);
     scrapers = (struct pj_scrapers){0};
     n_lost = 0;

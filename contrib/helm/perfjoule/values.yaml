@@ -49,7 +49,7 @@ serviceMonitor:
   enabled: false
   labels: {}
 prometheusRule:
-  # Any of alerts, kepler and kepler-0.9, from the folder rules/.
+  # From the folder rules/: alerts, and either kepler or kepler-0.9.
   files: []
   labels: {}
 

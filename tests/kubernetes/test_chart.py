@@ -172,7 +172,7 @@ def test_a_mistyped_value_is_refused(cluster, mistake, named):
 def test_the_guides_commands_take_the_place_of_the_released_manifests(cluster, tmp_path):
     guide = (SOURCE / "docs/kubernetes.md").read_text()
     (tmp_path / "contrib").symlink_to(SOURCE / "contrib")
-    (tmp_path / "values.yaml").write_text("".join(re.findall(r"```yaml\n(.*?)```", guide, re.S)))
+    (tmp_path / "my-values.yaml").write_text("".join(re.findall(r"```yaml\n(.*?)```", guide, re.S)))
     install, upgrade, remove = re.findall(r"^(?:helm|kubectl.* delete) (?:.*\\\n)*.*", guide, re.M)
 
     env = {"PATH": str(BINARIES), "HOME": tmp_path, "KUBECONFIG": cluster.kubeconfig, "REGISTRY": "registry.example"}

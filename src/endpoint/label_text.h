@@ -6,7 +6,7 @@
 #include "schema/report.h"
 
 /* A longer value is cut. Kubernetes's longest names have 253 bytes. */
-#define PJ_MAX_LABEL_BYTES 512
+#define PJ_MAX_LABEL_BYTES ((size_t)512)
 
 /* Room for the name, and for a value whose every byte is escaped. */
 #define PJ_LABEL_NAME_SIZE 256

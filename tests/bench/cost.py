@@ -4,8 +4,10 @@ Each contender runs alone for some seconds, one after another, for several round
 
 import statistics
 import sys
+import tempfile
 import time
 from collections import defaultdict
+from functools import partial
 
 from bench import options, serve
 from bench.rig import ACTIVITY, ROUNDS, bench_of, print_heading, print_row
@@ -13,21 +15,30 @@ from bench.rig import ACTIVITY, ROUNDS, bench_of, print_heading, print_row
 CASES = {100: ["all"], 1000: ["10%", "all"], 10000: ["all"]}
 HEADLINE = (1000, "all")
 HEADINGS = ["Cgroups", "Active", "Who", "CPU", "Whole", "Sweep", "Collection", "Memory", "Descriptors", "Start-up"]
+CSV_WRITER = 'LoadPlugin csv\n<Plugin csv>\nDataDir "{}"\n</Plugin>'
 DECIMALS = {" ms": 1, " s": 2, " MB": 1, "": 0}
 
 
-def contenders(bench):
+def with_csv(bench, engine):
+    """That writer opens a file for each value, so its threads compete with the plugin's for the CPU and its caches."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
+        return bench.plugin(engine, writers=CSV_WRITER.format(directory))
+
+
+def contenders(bench, is_headline):
     found = {"dispatch alone": bench.dispatch_alone, "BPF": lambda: bench.plugin("BPF")}
     if bench.groups_fit:
         found |= {"Groups": lambda: bench.plugin("Groups"), "perf stat": bench.perf_stat, "read loop": bench.read_loop}
+    if is_headline:
+        found |= {f"{engine}, csv": partial(with_csv, bench, engine) for engine in ("BPF", "Groups")}
     return found
 
 
-def run(bench, step, rounds):
+def run(bench, step, is_headline):
     bench.activate(step)
     samples = defaultdict(lambda: defaultdict(list))
-    for _ in range(rounds):
-        for name, measure in contenders(bench).items():
+    for _ in range(2 * ROUNDS if is_headline else ROUNDS):
+        for name, measure in contenders(bench, is_headline).items():
             for figure, value in measure().items():
                 samples[name][figure].append(value)
     bench.cgroups.stop()
@@ -88,8 +99,7 @@ def main(sizes):
     for size in sizes:
         with bench_of(size) as bench:
             for activity in CASES.get(size, ["all"]):
-                rounds = 2 * ROUNDS if (size, activity) == HEADLINE else ROUNDS
-                print_rows(size, activity, run(bench, ACTIVITY[activity], rounds))
+                print_rows(size, activity, run(bench, ACTIVITY[activity], (size, activity) == HEADLINE))
     with bench_of(1000) as bench:
         print_switch_costs(bench)
     options.main()

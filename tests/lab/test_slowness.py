@@ -94,6 +94,20 @@ def test_all_metrics_take_turns_with_the_events_and_change_nobodys_joules(guest)
     assert not daemon.complaints()
 
 
+def test_tops_columns_have_the_metrics_and_so_has_a_recording(guest):
+    play(guest, "Ice Lake", counters=8)
+    guest.start(guest.task("b", "spin", 600, 0.5, kind=3, cpu=1))
+    recording = guest.share / "recording"
+    flags = f"--metrics frequency,cache,branch,topdown --interval 1 --count 1 --record {recording}"
+    table = json.loads(guest.sh(f"{COMMAND} top --json {flags}"))
+
+    row = next(row for row in table["workloads"] if row["name"] == "b")
+    assert {part: row[f"topdown_{part}"] for part in PARTS} == near(shares(STREAMING), 0, abs=1)
+    assert row["cache_misses_per_kilo_instruction"] == near(40)
+    assert json.loads(guest.sh(f"{COMMAND} replay --json {recording}"))["workloads"] == table["workloads"]
+    assert {"GHZ", "MPKI", "FRONT%", "RETIRE%"} <= set(guest.sh(f"{COMMAND} replay {recording}").split())
+
+
 def test_the_hardwares_figures_are_served_with_labels(guest):
     """tests/data/lab-metrics.txt is a copy of the file that this leaves in the build."""
     play(guest, "Ice Lake", counters=8)

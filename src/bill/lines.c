@@ -179,7 +179,7 @@ void pj_order_add_keys(struct pj_order *order, uint64_t keys)
     }
 }
 
-int pj_line_compare(const struct pj_line *a, const struct pj_line *b, size_t level)
+static int compare_at_level(const struct pj_line *a, const struct pj_line *b, size_t level)
 {
     if (level == PJ_ORDER_KIND)
         return PJ_COMPARE(a->party->kind, b->party->kind);
@@ -201,7 +201,7 @@ static int compare_in_order(const void *a, const void *b, void *context)
     int result = 0;
 
     for (size_t i = 0; result == 0 && i < order->count; i++)
-        result = pj_line_compare(x, y, order->levels[i]);
+        result = compare_at_level(x, y, order->levels[i]);
     return result;
 }
 
@@ -216,7 +216,7 @@ size_t pj_lines_count_equal(struct pj_line *const *lines, size_t count, size_t l
 {
     size_t n_equal = 1;
 
-    while (n_equal < count && pj_line_compare(lines[0], lines[n_equal], level) == 0)
+    while (n_equal < count && compare_at_level(lines[0], lines[n_equal], level) == 0)
         n_equal++;
     return n_equal;
 }

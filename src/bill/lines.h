@@ -78,7 +78,6 @@ struct pj_order {
 
 /* Appends a level for each key in the set. */
 void pj_order_add_keys(struct pj_order *order, uint64_t keys);
-int pj_line_compare(const struct pj_line *a, const struct pj_line *b, size_t level);
 void pj_lines_sort(struct pj_lines *lines, const struct pj_order *order);
 
 /* Of `count` lines, how many at the start are equal to the first at this level. */

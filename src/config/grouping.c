@@ -27,7 +27,8 @@ static bool make_name(const char *typed, char name[PJ_GROUPING_NAME_SIZE])
     return is_valid;
 }
 
-bool pj_grouping_is_called(const char *name, const char *typed)
+/* Whether `typed` is a way to write the name that is in the series. */
+static bool is_called(const char *name, const char *typed)
 {
     char safe[PJ_GROUPING_NAME_SIZE];
 
@@ -37,7 +38,7 @@ bool pj_grouping_is_called(const char *name, const char *typed)
 int pj_groupings_find(const struct pj_groupings *groupings, const char *name)
 {
     for (size_t i = 0; i < groupings->count; i++) {
-        if (pj_grouping_is_called(groupings->items[i].name, name))
+        if (is_called(groupings->items[i].name, name))
             return (int)i;
     }
     return -1;

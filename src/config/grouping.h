@@ -42,9 +42,6 @@ int pj_groupings_merge(struct pj_groupings *groupings, const struct pj_groupings
 int pj_groupings_check(const struct pj_groupings *groupings, struct pj_error *error);
 void pj_groupings_clear(struct pj_groupings *groupings);
 
-/* Whether `typed` is a way to write the name that is in the series. */
-bool pj_grouping_is_called(const char *name, const char *typed);
-
 /* By its name as the user typed it. Returns its index, or -1. */
 int pj_groupings_find(const struct pj_groupings *groupings, const char *name);
 

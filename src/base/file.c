@@ -10,6 +10,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#define READING (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+
 PJ_DEFINE_CLEANUP(DIR *, closedir)
 
 static int join(char path[PATH_MAX], const char *dir, const char *name)
@@ -37,14 +39,11 @@ static ssize_t fill(int fd, void *buffer, size_t size, bool once)
     return (ssize_t)length;
 }
 
-static int read_text(const char *dir, const char *name, char *buffer, size_t size, bool once)
+/* Takes what open() has returned, and closes it. */
+static int read_text(int opened, char *buffer, size_t size, bool once)
 {
-    char path[PATH_MAX];
-    int err = join(path, dir, name);
-    if (err < 0)
-        return err;
+    PJ_AUTO_CLOSE int fd = opened;
 
-    PJ_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     ssize_t length = fd < 0 ? -errno : fill(fd, buffer, size - 1, once);
     if (length < 0)
         return (int)length;
@@ -57,12 +56,21 @@ static int read_text(const char *dir, const char *name, char *buffer, size_t siz
 
 int pj_file_read(const char *dir, const char *name, char *buffer, size_t size)
 {
-    return read_text(dir, name, buffer, size, false);
+    char path[PATH_MAX];
+
+    return join(path, dir, name) ?: read_text(open(path, READING), buffer, size, false);
 }
 
 int pj_file_read_once(const char *dir, const char *name, char *buffer, size_t size)
 {
-    return read_text(dir, name, buffer, size, true);
+    return pj_file_read_once_at(AT_FDCWD, dir, name, buffer, size);
+}
+
+int pj_file_read_once_at(int at_fd, const char *dir, const char *name, char *buffer, size_t size)
+{
+    char path[PATH_MAX];
+
+    return join(path, dir, name) ?: read_text(openat(at_fd, path, READING), buffer, size, true);
 }
 
 int pj_file_read_u64(const char *dir, const char *name, uint64_t *out)

@@ -14,6 +14,7 @@ int pj_file_read_int(const char *dir, const char *name, int *out);
 
 /* As pj_file_read(), with a single read(), for a file that the kernel makes in one piece. */
 int pj_file_read_once(const char *dir, const char *name, char *buffer, size_t size);
+int pj_file_read_once_at(int at_fd, const char *dir, const char *name, char *buffer, size_t size);
 
 /* Returns 0 if the file exists. */
 int pj_file_check(const char *dir, const char *name);

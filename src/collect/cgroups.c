@@ -21,14 +21,12 @@ static void *adopt(void *context, const char *below)
                                                                                          : NULL;
 }
 
-/* Its memory is left until it has some. */
 static void take_usage_baseline(struct pj_cgroups *cgroups, const struct pj_tracked_cgroup *cgroup)
 {
-    struct pj_memory_cache no_memory = {.used_bytes = -1, .earliest_ns = UINT64_MAX};
     struct pj_counting *counting = cgroup->counting;
 
     if (cgroups->usage_roots.has_counters)
-        pj_usage_read(&cgroups->usage_roots, cgroup->below, &no_memory, &(struct pj_usage){0},
+        pj_usage_read(&cgroups->usage_roots, cgroup->below, &(struct pj_usage){0},
                       &counting->last_usage);
 }
 
@@ -113,8 +111,8 @@ static void read_cgroups(void *self)
         take_out_idle_time(cgroups, first);
 }
 
-static void add_usage(struct pj_cgroups *cgroups, const struct pj_tracked_cgroup *cgroup,
-                      struct pj_sample *sample)
+static void add_usage(struct pj_cgroups *cgroups, int memory_fd,
+                      const struct pj_tracked_cgroup *cgroup, struct pj_sample *sample)
 {
     bool has_series = !sample->is_pending && !sample->labels->is_pause;
     struct pj_counting *counting = cgroup->counting;
@@ -124,13 +122,15 @@ static void add_usage(struct pj_cgroups *cgroups, const struct pj_tracked_cgroup
 
     counting->memory.may_have_run |=
         cgroup->ran || cgroups->on_some_cpus || !pj_counting_is_active(cgroup);
-    pj_usage_read(&cgroups->usage_roots, cgroup->below, &counting->memory, &counting->last_usage,
-                  &sample->usage);
+    pj_usage_read(&cgroups->usage_roots, cgroup->below, &counting->last_usage, &sample->usage);
+    if (memory_fd >= 0)
+        pj_usage_read_memory(&cgroups->usage_roots, memory_fd, cgroup->below, &counting->memory,
+                             &sample->usage);
     if (cgroups->usage_roots.has_counters)
         pj_usage_subtract(&sample->usage, &counting->last_usage);
 }
 
-static void add_sample(struct pj_cgroups *cgroups, struct pj_tracked_cgroup *cgroup,
+static void add_sample(struct pj_cgroups *cgroups, int memory_fd, struct pj_tracked_cgroup *cgroup,
                        struct pj_snapshot *snapshot)
 {
     bool is_active = pj_counting_is_active(cgroup);
@@ -147,7 +147,7 @@ static void add_sample(struct pj_cgroups *cgroups, struct pj_tracked_cgroup *cgr
     sample->is_incomplete = (!is_active && !cgroup->ended && !cgroup->is_outer) ||
                             (cgroup->inode == PJ_TOP_ID && !pj_load_known(cgroups->machine->load));
     if (cgroups->usage_roots.has_any)
-        add_usage(cgroups, cgroup, sample);
+        add_usage(cgroups, memory_fd, cgroup, sample);
     pj_counting_fill(cgroup, snapshot, sample);
 }
 
@@ -199,10 +199,12 @@ static void fill(void *self, struct pj_snapshot *snapshot)
         add_cpus(cgroups, snapshot);
     if (!is_baseline)
         pj_tracker_take_names(&cgroups->tracker, cgroups->is_last);
+
+    PJ_AUTO_CLOSE int memory_fd = pj_usage_open_memory(&cgroups->usage_roots);
     TAILQ_FOREACH(cgroup, &cgroups->tracker.cgroups, link) {
         /* An excluded cgroup stays while its name is looked up, since that name may select it. */
         if (!is_baseline && (!cgroup->excluded || cgroup->request))
-            add_sample(cgroups, cgroup, snapshot);
+            add_sample(cgroups, memory_fd, cgroup, snapshot);
         if (is_baseline && pj_counting_is_active(cgroup))
             take_usage_baseline(cgroups, cgroup);
         pj_counting_empty(cgroup);

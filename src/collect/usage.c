@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "collect/throttling.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -48,26 +49,35 @@ int pj_usage_find_roots(const struct pj_root *root, const struct pj_options *opt
     return 0;
 }
 
-/* Returns the bytes in use, or -errno. */
-static int64_t read_working_set(const char *dir, bool v1)
+int pj_usage_open_memory(const struct pj_usage_roots *roots)
 {
+    const char *path = roots->of[PJ_MEMORY].path;
+
+    return *path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+}
+
+/* Returns the bytes in use, or -errno. */
+static int64_t read_working_set(int root_fd, const char *below, bool v1)
+{
+    const char *dir = *below ? below + 1 : ".";
+    const char *charged_file = v1 ? "memory.usage_in_bytes" : "memory.current";
     char stat[STAT_SIZE];
     uint64_t charged = 0, inactive = 0;
 
-    int err = pj_file_read_once(dir, v1 ? "memory.usage_in_bytes" : "memory.current", stat, sizeof stat)
+    int err = pj_file_read_once_at(root_fd, dir, charged_file, stat, sizeof stat)
         ?: pj_parse_u64(stat, &charged)
-        ?: pj_file_read_once(dir, "memory.stat", stat, sizeof stat)
+        ?: pj_file_read_once_at(root_fd, dir, "memory.stat", stat, sizeof stat)
         ?: pj_parse_keyed(stat, v1 ? "total_inactive_file" : "inactive_file", &inactive);
     return err < 0 ? err : (int64_t)(charged - MIN(inactive, charged));
 }
 
-static void read_memory(const struct pj_usage_roots *roots, const char *dir,
-                        struct pj_memory_cache *cache, struct pj_usage *usage)
+void pj_usage_read_memory(const struct pj_usage_roots *roots, int root_fd, const char *below,
+                          struct pj_memory_cache *cache, struct pj_usage *usage)
 {
     uint64_t now_ns = pj_now_ns();
 
     if (now_ns >= cache->earliest_ns && (cache->may_have_run || now_ns >= cache->expires_ns)) {
-        int64_t used_bytes = read_working_set(dir, roots->of[PJ_MEMORY].v1);
+        int64_t used_bytes = read_working_set(root_fd, below, roots->of[PJ_MEMORY].v1);
 
         if (used_bytes != cache->used_bytes || cache->changed_ns == 0 || cache->may_have_run ||
             (used_bytes < 0 && pj_is_shortage((int)used_bytes)))
@@ -216,14 +226,12 @@ int pj_usage_read_cpu(const struct pj_root *root, const char *below, uint64_t *u
     return err;
 }
 
-void pj_usage_read(struct pj_usage_roots *roots, const char *below, struct pj_memory_cache *cache,
-                   const struct pj_usage *last, struct pj_usage *out)
+void pj_usage_read(struct pj_usage_roots *roots, const char *below, const struct pj_usage *last,
+                   struct pj_usage *out)
 {
     char dir[PATH_MAX];
 
     out->known = 0;
-    if (find_dir(&roots->of[PJ_MEMORY], below, dir))
-        read_memory(roots, dir, cache, out);
     if (find_dir(&roots->of[PJ_IO], below, dir)) {
         read_io(dir, &roots->disks, roots->of[PJ_IO].v1 ? &v1_bytes : &io_stat, out);
         if (roots->of[PJ_IO].v1)

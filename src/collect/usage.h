@@ -54,10 +54,18 @@ struct pj_memory_cache {
     uint64_t earliest_ns; /* by MemoryInterval */
 };
 
-/* `below` is the cgroup's path after the root's: empty, or starting with a slash. `last` is what
- * the previous call gave. */
-void pj_usage_read(struct pj_usage_roots *roots, const char *below, struct pj_memory_cache *cache,
-                   const struct pj_usage *last, struct pj_usage *out);
+/* Reads all but the memory. `below` is the cgroup's path after the root's: empty, or starting with
+ * a slash. `last` is what the previous call gave. */
+void pj_usage_read(struct pj_usage_roots *roots, const char *below, const struct pj_usage *last,
+                   struct pj_usage *out);
+
+/* Opens the root of the memory's hierarchy for one sweep, or returns -1. That saves walking the
+ * root's path twice for each cgroup, which is an eighth of what ReportMemory costs. */
+int pj_usage_open_memory(const struct pj_usage_roots *roots);
+
+/* Adds the memory to `usage`, if it is known. */
+void pj_usage_read_memory(const struct pj_usage_roots *roots, int root_fd, const char *below,
+                          struct pj_memory_cache *cache, struct pj_usage *usage);
 
 /* Turns the counters in `usage` into their increase since `last`, and updates that. */
 void pj_usage_subtract(struct pj_usage *usage, struct pj_usage *last);

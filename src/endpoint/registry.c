@@ -174,9 +174,13 @@ int pj_registry_add(struct pj_registry *registry, const struct pj_report *report
 
     registry->now_ns = report->end_ns;
     for (size_t first = 0, end; first < report->count; first = end) {
-        struct row *row = find_row(registry, report->values[first].subject, guess);
-
         end = pj_report_end_of_subject(report, first);
+
+        /* By now the subjects have left the CPU's cache. */
+        if (end < report->count)
+            __builtin_prefetch(report->values[end].subject->labels);
+
+        struct row *row = find_row(registry, report->values[first].subject, guess);
         if (!row || add_values(registry, row, report, first, end, snapshot) < 0)
             err = -ENOMEM;
         if (!row)

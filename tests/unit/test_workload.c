@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "support.h"
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/name.h"
 #include "collect/usage.h"
@@ -153,10 +154,10 @@ static void io_is_summed_over_devices(void **state)
     roots.of[PJ_IO].v1 = true;
     roots.disks.sysfs = dir;
     put_file(dir, "a/blkio.throttle.io_service_bytes_recursive", "");
-    pj_usage_read(&roots, "/a", NULL, &(struct pj_usage){0}, &before);
+    pj_usage_read(&roots, "/a", &(struct pj_usage){0}, &before);
     put_file(dir, "a/blkio.throttle.io_service_bytes_recursive",
              "8:0 Read 10\n8:0 Write 1\n8:0 Total 11\n8:16 Read 5\nTotal 16");
-    pj_usage_read(&roots, "/a", NULL, &(struct pj_usage){0}, &now);
+    pj_usage_read(&roots, "/a", &(struct pj_usage){0}, &now);
 
     pj_usage_subtract(&now, &before);
     assert_int_equal(now.figures[PJ_READ_BYTES], 15);
@@ -186,9 +187,10 @@ static void a_request_through_lvm_on_luks_counts_once(void **state)
 
 static uint64_t memory_used(struct pj_usage_roots *roots, struct pj_memory_cache *memo)
 {
-    struct pj_usage usage;
+    PJ_AUTO_CLOSE int root_fd = pj_usage_open_memory(roots);
+    struct pj_usage usage = {0};
 
-    pj_usage_read(roots, "/a", memo, &(struct pj_usage){0}, &usage);
+    pj_usage_read_memory(roots, root_fd, "/a", memo, &usage);
     assert_true(pj_usage_has(&usage, PJ_MEMORY_BYTES));
     return usage.figures[PJ_MEMORY_BYTES];
 }

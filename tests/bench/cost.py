@@ -20,7 +20,6 @@ DECIMALS = {" ms": 1, " s": 2, " MB": 1, "": 0}
 
 
 def with_csv(bench, engine):
-    """That writer opens a file for each value, so its threads compete with the plugin's for the CPU and its caches."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
         return bench.plugin(engine, writers=CSV_WRITER.format(directory))
 

@@ -87,7 +87,7 @@ def beside_collectd():
         f"{their_sizes[-1]} series)", pairs)
 
 
-def measure_together(*daemons, n_sweeps=3):
+def measure_together(*daemons, n_sweeps=6):
     before = [cpu_seconds(daemon.pid)[1] for daemon in daemons]
     time.sleep(n_sweeps * USUAL_INTERVAL)
     return [{"whole": (cpu_seconds(daemon.pid)[1] - used) / n_sweeps, "rss": resident_mb(daemon.pid)}

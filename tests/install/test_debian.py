@@ -1,9 +1,11 @@
 import re
 from pathlib import Path
 
-from harness import SOURCE
+import pytest
+
+from harness import SOURCE, wait_for
 from harness.command import ESTIMATE
-from harness.metrics import Serve
+from harness.metrics import Endpoint, Serve
 from install.support import UNIT, VERSION, assert_counts, complete, drop_in, expected_files, files_below, only, run
 
 SHARED = "/usr/share/perfjoule"
@@ -14,17 +16,34 @@ def test_lintian_finds_nothing(deb):
 
 
 def test_the_package_holds_what_it_should(deb, tmp_path):
-    """And so nothing in /etc: installing it changes nothing in how collectd runs."""
+    """And so nothing in /etc/collectd: installing it changes nothing in how collectd runs."""
     run("dpkg-deb", "--extract", deb, tmp_path)
     files = {name for name in files_below(tmp_path) if not name.startswith("usr/share/doc/perfjoule/")}
-    assert files == {name if name == UNIT else f"usr/{name}" for name in expected_files("lib/collectd", ".gz")}
+    below_usr = expected_files("lib/collectd", ".gz") - {UNIT}
+    assert files == {UNIT, "etc/init.d/perfjoule", *(f"usr/{name}" for name in below_usr)}
     assert run("dpkg-deb", "--field", deb, "Version").strip() == VERSION
 
 
 def test_it_installs_without_collectd_and_enables_nothing(deb, installed):
     plan = run("apt-get", "--simulate", "install", deb, "collectd-core-", "collectd-", "collectd-dev-")
     assert "Inst perfjoule " in plan and re.search(r"^Remv collectd-core ", plan, re.M)
-    assert not run(*installed, "find", "/etc/systemd", "-name", "perfjoule.service")
+    assert not run(*installed, "find", "/etc", "-name", "perfjoule.service", "-o", "-name", "S??perfjoule")
+
+
+def test_the_init_script_starts_and_stops_it(installed, cgroups, tmp_path):
+    endpoint = Endpoint()
+    flags = f"--interval 0.25 --cgroup-root {cgroups.root} --listen {endpoint.port} --ledger {tmp_path}/ledger.db"
+    run(*installed, "tee", "/etc/default/perfjoule", input=f'ARGS="{flags}"\nPIDFILE={tmp_path}/pid\n')
+    env = {"SYSTEMCTL_SKIP_REDIRECT": "1"}
+
+    run(*installed, "/etc/init.d/perfjoule", "start", env=env)
+    try:
+        wait_for(lambda: "counting" in run(*installed, "cat", "/var/log/perfjoule.log"), "it to start", step=0.2)
+        endpoint.until(lambda scrape: scrape.find("self_ledger_failing"))
+    finally:
+        run(*installed, "/etc/init.d/perfjoule", "stop", env=env)
+    with pytest.raises(ConnectionRefusedError):
+        endpoint.ask("/healthz")
 
 
 def test_the_unit_serves_and_keeps_a_ledger(installed, cgroups, tmp_path):

@@ -303,10 +303,10 @@ void pj_accounts_end_sweep(struct pj_accounts *accounts, uint64_t now_ns)
     for (struct pj_account *account = TAILQ_FIRST(&accounts->live), *next; account;
          account = next) {
         next = TAILQ_NEXT(account, link);
+        pj_totals_end_sweep(&account->totals);
         if (account->present) {
             account->absent_sweeps = 0;
             account->present_ns = now_ns;
-            pj_totals_end_sweep(&account->totals);
         } else if (++account->absent_sweeps > PJ_ZERO_SWEEPS && !account->subject.grouping) {
             archive(accounts, account);
         }

@@ -11,14 +11,12 @@ void pj_link_wait(struct pj_link *link, size_t n_slots, size_t n_rows, struct pj
     link->fallback = fallback;
 }
 
-static void add_to_totals(struct pj_row *row, const struct pj_row *held, size_t n_slots)
+static void add_joules_to_totals(struct pj_row *row, const struct pj_row *held)
 {
     for (enum pj_domain_id domain = 0; domain < PJ_N_BILLED; domain++) {
         row->active[domain].total_uj += held->active[domain].total_uj;
         row->idle[domain].total_uj += held->idle[domain].total_uj;
     }
-    for (size_t slot = 0; slot < n_slots; slot++)
-        row->slots[slot].total += held->slots[slot].total;
 }
 
 static void add_to_sweep(struct pj_row *row, const struct pj_row *held)
@@ -30,16 +28,25 @@ static void add_to_sweep(struct pj_row *row, const struct pj_row *held)
     row->slots[PJ_TIME_SLOT].sweep.value += held->slots[PJ_TIME_SLOT].total;
 }
 
-/* A grouping's rates catch up too, since stores integrate them to get a team's energy. */
+/* A grouping's rates catch up too, since stores integrate them to get a team's energy. It has one
+ * row, and no count but CPU time, which the sweep's end then adds to its total. */
 static void hand_over(const struct pj_totals *held, struct pj_account *account)
 {
     struct pj_totals *totals = &account->totals;
 
-    for (size_t i = 0; i < MIN(held->n_rows, totals->n_rows); i++)
-        add_to_totals(pj_totals_row(totals, i), pj_totals_row(held, i), held->n_slots);
     if (account->subject.scope == PJ_SCOPE_GROUPING) {
+        add_joules_to_totals(pj_totals_row(totals, 0), pj_totals_row(held, 0));
         add_to_sweep(pj_totals_row(totals, 0), pj_totals_row(held, 0));
         totals->has_changed = true;
+        return;
+    }
+
+    for (size_t i = 0; i < MIN(held->n_rows, totals->n_rows); i++) {
+        struct pj_row *row = pj_totals_row(totals, i);
+
+        add_joules_to_totals(row, pj_totals_row(held, i));
+        for (size_t slot = 0; slot < held->n_slots; slot++)
+            row->slots[slot].total += pj_totals_row(held, i)->slots[slot].total;
     }
 }
 

@@ -133,6 +133,24 @@ static void work_from_before_a_name_was_known_is_in_the_counters(void **state)
     assert_true(shown(CPU, "\"job\"") == 3);
 }
 
+static void work_that_waited_for_its_team_is_in_the_teams_counters_once(void **state)
+{
+    open_endpoint(NULL);
+    for (int i = 0; i < 3; i++) {
+        begin();
+        work(1, "app", 1);
+        if (i < 2)
+            scene_label(&scene, NULL, PJ_AWAITS_POD);
+        sweep(10);
+    }
+    scrape(1);
+    scrape(1);
+
+    assert_true(shown("perfjoule_group_energy_joules_total", "\"web\"") == 30);
+    assert_true(shown("perfjoule_group_cpu_seconds_total", "\"web\"") == 3);
+    assert_true(shown(CPU, "team=\"\"") == 2 && shown(CPU, "team=\"web\"") == 1);
+}
+
 static void an_unknown_scraper_sees_no_0_that_would_look_like_a_reset(void **state)
 {
     open_endpoint(NULL);
@@ -349,6 +367,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_ENDPOINT(a_line_has_the_documented_shape),
         WITH_ENDPOINT(work_from_before_a_name_was_known_is_in_the_counters),
+        WITH_ENDPOINT(work_that_waited_for_its_team_is_in_the_teams_counters_once),
         WITH_ENDPOINT(an_unknown_scraper_sees_no_0_that_would_look_like_a_reset),
         WITH_ENDPOINT(a_crowd_of_strangers_takes_nothing_from_a_known_scraper),
         WITH_ENDPOINT(after_ten_minutes_with_no_scrape_history_is_not_passed_off_as_new),

@@ -361,6 +361,56 @@ static void every_joule_is_booked_once_and_no_total_falls(void **state)
     assert_true(n_exact > N_SEEDS * N_SWEEPS / 10);
 }
 
+static double cpu_seconds_in(const struct pj_snapshot *snapshot)
+{
+    size_t n_slots = pj_setup_shape(snapshot->setup).n_slots;
+    double seconds = 0;
+
+    for (size_t i = 0; i < snapshot->cgroups.count; i++) {
+        size_t first = snapshot->cgroups.items[i].counts;
+
+        for (size_t socket = 0; first != PJ_NO_COUNTS && socket < snapshot->n_sockets; socket++)
+            seconds += snapshot->counts[first + socket * n_slots + PJ_TIME_SLOT].value;
+    }
+    return seconds;
+}
+
+/* /metrics adds up the increases, so those must have the time that waited for a label, too. */
+static void the_increases_of_a_groupings_totals_have_every_cpu_second_once(void **state)
+{
+    static struct history history;
+    size_t n_exact = 0;
+
+    for (uint64_t seed = 0; seed < N_SEEDS; seed++) {
+        double used_s = 0, grouped_s = 0;
+
+        open_history(&history, seed);
+        history.scene.options.is_daemon = true;
+        history.scene.options.listen = strdup("28283");
+        for (int sweep = 0; sweep < N_SWEEPS; sweep++) {
+            const struct pj_report *report = history.scene.report;
+            bool is_exact = false;
+
+            make_snapshot(&history);
+            scene_sweep(&history.scene);
+            used_s += cpu_seconds_in(&history.scene.snapshot);
+
+            for (const struct pj_value *v = report->values; v < report->values + report->count;
+                 v++) {
+                if (v->unit == PJ_UNIT_CPU_SECONDS_TOTAL &&
+                    strcmp(v->subject->grouping ?: "", "team") == 0)
+                    grouped_s += v->increase;
+                is_exact |= strcmp(v->metric, "cgroups_awaiting_labels") == 0 && v->number == 0;
+            }
+            assert_true(grouped_s < used_s + 1e-6);
+            assert_true(!is_exact || grouped_s > used_s - 1e-6);
+            n_exact += is_exact;
+        }
+        scene_close(&history.scene);
+    }
+    assert_true(n_exact > N_SEEDS * N_SWEEPS / 10);
+}
+
 static void an_explanation_adds_up_to_what_was_published(void **state)
 {
     static struct history history;
@@ -454,6 +504,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_joule_is_booked_once_and_no_total_falls),
+        cmocka_unit_test(the_increases_of_a_groupings_totals_have_every_cpu_second_once),
         cmocka_unit_test(an_explanation_adds_up_to_what_was_published),
         cmocka_unit_test(a_replay_gives_the_same_reports_to_the_last_bit),
     };

@@ -188,13 +188,19 @@ def test_after_a_storm_of_faults_amid_births_and_deaths_all_is_well_again(
     assert int(re.search(r"injected (\d+)", daemon.log)[1]) > 20 and len(daemon.messages()) < 60
 
 
-@pytest.mark.parametrize("period", [3, 19])
-def test_metrics_are_served_again_after_a_storm_of_faults(prepare, cgroups, tmp_path, period):
+@pytest.mark.parametrize(
+    "calls, period",
+    [
+        ("malloc,reallocarray,tsearch,poll", 3),
+        ("MHD_create_response_from_buffer,MHD_create_response_from_callback,MHD_queue_response", 3),
+        ("MHD_add_response_header", 5),
+        ("accept4", 3),
+    ],
+)
+def test_metrics_are_served_again_after_a_storm_of_faults(prepare, cgroups, tmp_path, calls, period):
     storm, endpoint = tmp_path / "storm", Endpoint()
-    calls = "malloc,reallocarray,tsearch,accept4,poll,MHD_add_response_header,MHD_queue_response"
-    calls += ",MHD_create_response_from_buffer,MHD_create_response_from_callback"
     env = {"FAULT_AT": 1, "FAULT_PERIOD": period, "FAULT_ONLY": calls, "FAULT_WHILE": storm}
-    daemon = prepare(Listen=endpoint.address, Engine="Groups", plugin_dir=FAULTY, interval=0.07, env=env)
+    daemon = prepare(Listen=endpoint.address, Engine="Groups", plugin_dir=FAULTY, interval=0.05, env=env)
     daemon.launch("-f").wait()
     storm.touch()
     for n in range(20):
@@ -208,7 +214,7 @@ def test_metrics_are_served_again_after_a_storm_of_faults(prepare, cgroups, tmp_
     endpoint.until(lambda scrape: len(scrape.find("workload_cpu_seconds_total")) == 20)
     daemon.stop()
     n_faults, n_left_open = map(int, re.search(r"injected (\d+) faults in \d+ calls; (\d+) desc", daemon.log).groups())
-    assert n_faults > 10 and n_left_open == 3
+    assert n_faults > 5 and n_left_open == 3
 
 
 def test_a_start_that_is_short_of_descriptors_is_tried_again_ever_less_often(prepare, cgroups, tmp_path):

@@ -1,10 +1,10 @@
 """PromQL, for the metrics of Listen and `perfjoule serve`. Each of collectd's series has its twin there."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from . import patterns
-from .model import Chosen, Json, KilowattHours, Lookup, Only, Query, Ratio, Series, Sum, Tag
-from .prometheus import in_kilowatt_hours, target_fields
+from .model import Chosen, KilowattHours, Lookup, Only, Query, Series, Tag
+from .prometheus import PromQL
 
 GROUP = "${group:raw}"
 
@@ -132,43 +132,24 @@ def level(series: Series, twin: Twin) -> str:
     return f"100 * {text}" if series.type == "percent" else text
 
 
-def over_time(series: Series, by: tuple[Tag, ...] | str) -> str:
-    levels = [level(series, twin) for twin in twins(series)]
-    if len(levels) > 1:
-        assert isinstance(series.metrics, tuple)
-        levels = [f'label_replace({text}, "metric", "{metric}", "", "")'
-                  for text, metric in zip(levels, series.metrics)]
-    return summed(" or ".join(levels), labels_of(series, by))
-
-
-def ratio(query: Ratio) -> str:
-    assert isinstance(query.series.metrics, tuple)
-    above, below = (over_time(replace(query.series, metrics=(metric,)), query.by) for metric in query.series.metrics)
-    return f"{query.factor} * {above} / ({below} > 0)"
-
-
-def kilowatt_hours(query: KilowattHours) -> str:
-    joules = f"increase({selector(query.series, energy_twin(query.series))}[$__range])"
-    return in_kilowatt_hours(summed(joules, labels_of(query.series, query.by)), query)
-
-
-class Labelled(patterns.ByRegex):
+class Labelled(PromQL):
     name = "labelled"
-    plugin = "prometheus"
     title = "Prometheus, labelled"
     has_labels = True
 
-    def target(self, query: Query) -> Json:
-        if isinstance(query, Sum):
-            text = over_time(query.series, query.by)
-        elif isinstance(query, Ratio):
-            text = ratio(query)
-        else:
-            text = kilowatt_hours(query)
-        return target_fields(query, text, labels_of(query.series, query.by))
+    def over_time(self, series: Series, by: tuple[Tag, ...] | str) -> str:
+        levels = [level(series, twin) for twin in twins(series)]
+        if len(levels) > 1:
+            assert isinstance(series.metrics, tuple)
+            levels = [f'label_replace({text}, "metric", "{metric}", "", "")'
+                      for text, metric in zip(levels, series.metrics)]
+        return summed(" or ".join(levels), labels_of(series, by))
 
-    def table_column(self, query: Query) -> str | None:
-        return None
+    def joules(self, query: KilowattHours) -> str:
+        return summed(f"increase({selector(query.series, energy_twin(query.series))}[$__range])", self.labels(query))
+
+    def labels(self, query: Query) -> list[str]:
+        return labels_of(query.series, query.by)
 
     def lookup(self, variable: Lookup) -> str:
         series = variable.series

@@ -1,5 +1,6 @@
 """PromQL, for write_prometheus' collectd_<plugin>_<type>{instance, <plugin>, type}."""
 
+from abc import ABC, abstractmethod
 from dataclasses import replace
 
 from . import patterns
@@ -27,50 +28,59 @@ def summed(expression: str, series: Series, by: tuple[Tag, ...] | str) -> str:
     return f"sum by ({', '.join(label(series, tag) for tag in by)}) ({expression})"
 
 
-def over_time(series: Series, by: tuple[Tag, ...] | str) -> str:
-    # A bare selector would skip samples between steps, and repeat a dead series' last for minutes.
-    return summed(f"avg_over_time({selector(series)}[$__rate_interval])", series, by)
+class PromQL(patterns.ByRegex, ABC):
+    """The part of a Store that is the same whatever the metrics are called."""
 
+    plugin = "prometheus"
 
-def ratio(query: Ratio) -> str:
-    assert isinstance(query.series.metrics, tuple)
-    above, below = (over_time(replace(query.series, metrics=(metric,)), query.by) for metric in query.series.metrics)
-    return f"{query.factor} * {above} / ({below} > 0)"
+    @abstractmethod
+    def over_time(self, series: Series, by: tuple[Tag, ...] | str) -> str:
+        """The sum of the series' levels."""
 
+    @abstractmethod
+    def joules(self, query: KilowattHours) -> str:
+        """The sum of the series' increases over the whole range."""
 
-def in_kilowatt_hours(joules: str, query: KilowattHours) -> str:
-    if query.top:
-        joules = f"topk({query.top}, {joules})"
-    return f"{joules} / {JOULES_PER_KWH}" + "".join(f" * ${{{name}:raw}}" for name in query.times)
+    @abstractmethod
+    def labels(self, query: Query) -> list[str]:
+        """Those that tell the answer's lines apart."""
 
+    def expression(self, query: Query) -> str:
+        if isinstance(query, Sum):
+            return self.over_time(query.series, query.by)
+        if isinstance(query, Ratio):
+            assert isinstance(query.series.metrics, tuple)
+            above, below = (self.over_time(replace(query.series, metrics=(metric,)), query.by)
+                            for metric in query.series.metrics)
+            return f"{query.factor} * {above} / ({below} > 0)"
 
-def kilowatt_hours(query: KilowattHours) -> str:
-    return in_kilowatt_hours(summed(f"increase({selector(query.series)}[$__range])", query.series, query.by), query)
-
-
-def target_fields(query: Query, text: str, labels: list[str]) -> Json:
-    legend = query.by if isinstance(query.by, str) else " ".join("{{" + name + "}}" for name in labels)
-    instant = isinstance(query, KilowattHours)
-    return {"expr": text, "legendFormat": legend, "instant": instant, "range": not instant, "editorMode": "code"}
-
-
-class Prometheus(patterns.ByRegex):
-    name = plugin = "prometheus"
-    title = "Prometheus"
-    has_labels = False
+        joules = f"topk({query.top}, {self.joules(query)})" if query.top else self.joules(query)
+        return f"{joules} / {JOULES_PER_KWH}" + "".join(f" * ${{{name}:raw}}" for name in query.times)
 
     def target(self, query: Query) -> Json:
-        if isinstance(query, Sum):
-            text = over_time(query.series, query.by)
-        elif isinstance(query, Ratio):
-            text = ratio(query)
-        else:
-            text = kilowatt_hours(query)
-        tags = () if isinstance(query.by, str) else query.by
-        return target_fields(query, text, [label(query.series, tag) for tag in tags])
+        legend = query.by if isinstance(query.by, str) else " ".join("{{" + name + "}}" for name in self.labels(query))
+        instant = isinstance(query, KilowattHours)
+        return {"expr": self.expression(query), "legendFormat": legend, "instant": instant, "range": not instant,
+                "editorMode": "code"}
 
     def table_column(self, query: Query) -> str | None:
         return None
+
+
+class Prometheus(PromQL):
+    name = "prometheus"
+    title = "Prometheus"
+    has_labels = False
+
+    def over_time(self, series: Series, by: tuple[Tag, ...] | str) -> str:
+        # A bare selector would skip samples between steps, and repeat a dead series' last for minutes.
+        return summed(f"avg_over_time({selector(series)}[$__rate_interval])", series, by)
+
+    def joules(self, query: KilowattHours) -> str:
+        return summed(f"increase({selector(query.series)}[$__range])", query.series, query.by)
+
+    def labels(self, query: Query) -> list[str]:
+        return [] if isinstance(query.by, str) else [label(query.series, tag) for tag in query.by]
 
     def lookup(self, variable: Lookup) -> str:
         series = selector(variable.series, hosts=variable.tag is not Tag.HOST)

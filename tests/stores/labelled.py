@@ -83,6 +83,7 @@ class Scene:
         paths = [self.pod("shop", "api.v2", "app"), f"docker-{runtimes.container_id('db')}.scope",
                  r"machine.slice/machine-qemu\x2d1\x2dguest.scope"]
         self.cgroups.make(*paths)
+        self.paths = dict(zip((API, DATABASE, VM), paths))
         return [self.cgroups.start(path, "spin", 300, duty) for path, duty in zip(paths, (0.2, 0.1, 0.05))]
 
     def start_daemon(self, gpu_user):
@@ -106,6 +107,13 @@ class Scene:
         found = self.store.query(f'perfjoule_self_cgroups{{instance="{self.host}"}}[5m]')
         return [time for _, points in found for time, _ in points if time > since]
 
+    def measure_cpus(self, n_scrapes):
+        """By cpu.stat, since on a busy host the workloads get less than they ask for."""
+        began, before = time.monotonic(), {name: self.cgroups.cpu_seconds(path) for name, path in self.paths.items()}
+        self.await_scrapes(n_scrapes)
+        return {name: (self.cgroups.cpu_seconds(path) - before[name]) / (time.monotonic() - began)
+                for name, path in self.paths.items()}
+
     def play(self):
         self.store.launch()
         workers = self.start_work()
@@ -119,7 +127,8 @@ class Scene:
         time.sleep(0.05)
         self.cgroups.run(job, "burn", 0.1)
         self.cgroups.remove(job.rsplit("/", 1)[0])
-        self.await_scrapes(14)
+        self.await_scrapes(10)
+        self.cpus = self.measure_cpus(n_scrapes=4)
         self.steady = time.time()
 
         with self.sysfs.lock:

@@ -87,7 +87,7 @@ LAB_GRAPHS = {
     ("sockets", "Instructions per second"): {"HOST 0": 0},
 }
 
-# None stands for any value.
+# None stands for any value, and a workload's name for its CPUs.
 WORKLOADS = dict.fromkeys((API, DATABASE, VM))
 TEAMS = dict.fromkeys((WEB, DATA, "unassigned"))
 MODELS = {"HOST package": None, "HOST dram": None}
@@ -95,10 +95,10 @@ GRAPHS = {
     ("overview", "Watts by container"): {**WORKLOADS, "idle": IDLE_WATTS + 2, "other": None, "total": SOCKET_WATTS},
     ("overview", "Mean watts by source"): {"measured": SOCKET_WATTS},
     ("groups", "Watts by group"): TEAMS,
-    ("groups", "CPUs by group"): {WEB: 0.2, DATA: 0.1, "unassigned": 0.05},
+    ("groups", "CPUs by group"): {WEB: API, DATA: DATABASE, "unassigned": VM},
     ("members", "Watts by container"): {API: None},
-    ("members", "CPUs by container"): {API: 0.2},
-    ("container", "CPUs"): {"HOST": 0.2},
+    ("members", "CPUs by container"): {API: API},
+    ("container", "CPUs"): {"HOST": API},
     ("container", "Watts"): MODELS,
     ("performance", "Noisiest neighbours"): WORKLOADS,
     ("performance", "Who waits for a CPU"): WORKLOADS,
@@ -145,7 +145,7 @@ def test_a_graph_shows_the_hosts_values(scene, name, title):
     shown = now_shown(scene, name, title, **CHOICES.get(name, {}))
     assert shown.keys() == GRAPHS[name, title].keys()
     for label, truth in GRAPHS[name, title].items():
-        assert truth is None or shown[label] == near(truth, 0.3), label
+        assert truth is None or shown[label] == near(scene.cpus.get(truth, truth), 0.3), label
 
 
 @pytest.mark.parametrize("name, title", LAB_GRAPHS)
@@ -216,7 +216,7 @@ def test_two_clicks_lead_from_a_team_to_one_of_its_containers(scene):
     assert members[DATABASE] == pytest.approx(scene.joules()[DATABASE], 1e-3)
 
     name, choices = follow(scene, name, "Watts by container", DATABASE, **choices)
-    assert now_shown(scene, name, "CPUs", **choices) == {"HOST": near(0.1, 0.3)}
+    assert now_shown(scene, name, "CPUs", **choices) == {"HOST": near(scene.cpus[DATABASE], 0.3)}
 
 
 def test_the_variables_narrow_each_other(scene):

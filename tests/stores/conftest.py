@@ -1,6 +1,6 @@
 import shutil
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -17,15 +17,21 @@ def temporary_directory(cleanup, parent=None):
     return directory
 
 
+@contextmanager
+def staged(scene_class, cleanup):
+    """A scene that is ready to play. Its workloads and sensors end with the block, and its files with `cleanup`."""
+    root = temporary_directory(cleanup)
+    with ExitStack() as stage:
+        sysfs = Sysfs(temporary_directory(stage, "/dev/shm"))
+        stage.callback(sysfs.stop)
+        yield scene_class(root, sysfs, stage)
+
+
 @pytest.fixture(scope="session")
 def scenes():
     """The scenes, played to their end. Only the stores are still running."""
     with ExitStack() as cleanup:
-        root = temporary_directory(cleanup)
-        with ExitStack() as stage:
-            sysfs = Sysfs(temporary_directory(stage, "/dev/shm"))
-            stage.callback(sysfs.stop)
-            played = Scenes(root, sysfs, stage)
+        with staged(Scenes, cleanup) as played:
             cleanup.callback(played.stores.stop)
             cleanup.callback(played.frail_stores.stop)
             played.play()

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 from harness import SOURCE
 from harness.outcomes import assert_between, near
-from harness.sysfs import Sysfs
 
-from stores.conftest import temporary_directory
+from stores.conftest import staged
 from stores.grafana import DASHBOARDS, View, load
 from stores.labelled import (API, DATA, DATABASE, DRAM_WATTS, GPU_WATTS, IDLE_WATTS, JOB, LAB_SCRAPE, PACKAGE_WATTS,
                              PLATFORM_WATTS, RULES, VM, WEB, Scene)
@@ -25,11 +24,7 @@ MEASURED = 'domain=~"package|dram"'
 @pytest.fixture(scope="module")
 def scene():
     with ExitStack() as cleanup:
-        root = temporary_directory(cleanup)
-        with ExitStack() as stage:
-            sysfs = Sysfs(temporary_directory(stage, "/dev/shm"))
-            stage.callback(sysfs.stop)
-            played = Scene(root, sysfs, stage)
+        with staged(Scene, cleanup) as played:
             cleanup.callback(played.store.stop)
             played.play()
         yield played

@@ -62,7 +62,7 @@ def whole_host(cgroups, sysfs, host_root):
     sysfs.pmu("uncore_imc_0", cpumask=0, **event)
     runtimes.docker(host_root, ID, "web", runtimes.compose_labels("shop", "web", 1))
     cgroups.make(ID, "parent/leaf", "a.libvirt-qemu")
-    worker = cgroups.start("parent/leaf", "spin", 1e5, 0.05)
+    worker = cgroups.start("parent/leaf", "spin", 1e5, 0.05, cpu=0)  # a second CPU would make a list grow
     (host_root / "pid").write_text(str(worker.pid))
     return {
         "SysfsRoot": sysfs.root,

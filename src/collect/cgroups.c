@@ -40,11 +40,13 @@ static int start_counting(void *context, struct pj_tracked_cgroup *cgroup)
     if (!counting)
         return -ENOMEM;
 
+    if (cgroup->ever_ran)
+        cgroup->is_new = false; /* it is selected again, and its first work has been counted */
     counting->remainder = (struct pj_remainder){.has_baseline = cgroup->is_new};
-    if (cgroup->is_outer) {
+    if (cgroup->is_outer || pj_remainder_has_early_work(&cgroups->remainders, cgroup))
         pj_remainder_read(&cgroups->remainders, cgroup);
+    if (cgroup->is_outer)
         return 0;
-    }
 
     take_usage_baseline(cgroups, cgroup);
     counting->counted = pj_engine_add(cgroups->engine, &subtree);

@@ -47,11 +47,16 @@ static bool has_remainder(const struct pj_tracked_cgroup *cgroup)
 }
 
 /* BPF counts a cgroup from its first instruction, and the other engines only once they see it. */
+bool pj_remainder_has_early_work(const struct pj_remainders *all,
+                                 const struct pj_tracked_cgroup *cgroup)
+{
+    return cgroup->is_new && pj_engine_status(all->engine).kind != PJ_ENGINE_BPF;
+}
+
 static bool has_missed_its_start(const struct pj_remainders *all,
                                  const struct pj_tracked_cgroup *cgroup)
 {
-    return cgroup->is_new && pj_counting_is_active(cgroup) &&
-           pj_engine_status(all->engine).kind != PJ_ENGINE_BPF;
+    return pj_remainder_has_early_work(all, cgroup) && pj_counting_is_active(cgroup);
 }
 
 void pj_remainders_read(const struct pj_remainders *all)
@@ -78,6 +83,8 @@ void pj_remainders_credit(const struct pj_remainders *all)
             time_ns = take(&counting->remainder, slack_ns, cgroup->ever_ran || cgroup->ended);
         else if (counting && has_missed_its_start(all, cgroup))
             time_ns = take(&counting->remainder, 0, true);
+        else if (counting && cgroup->ended && pj_remainder_has_early_work(all, cgroup))
+            time_ns = counting->remainder.usage_ns; /* as read just before its counting began */
 
         cgroup->is_new = false;
         if (time_ns > 0 && cgroup->excluded)

@@ -14,10 +14,16 @@ struct pj_remainders {
     const struct pj_root *time_root; /* where the files are; NULL if they count other work */
 };
 
-/* For an outer cgroup, when its counting starts and stops. */
+/* Whether the cgroup is new, and may have run before the engine saw it. */
+bool pj_remainder_has_early_work(const struct pj_remainders *all,
+                                 const struct pj_tracked_cgroup *cgroup);
+
+/* Call it when an outer cgroup's counting starts and stops. Also call it before the engine counts a
+ * cgroup with early work, because the file may be gone by the next sweep. */
 void pj_remainder_read(const struct pj_remainders *all, struct pj_tracked_cgroup *cgroup);
 
-/* Before the engine is read, so that no work is in the files that it has yet to credit; and after.
- */
+/* Call this before the engine is read, so that the files have no work that it has yet to credit. */
 void pj_remainders_read(const struct pj_remainders *all);
+
+/* Call this after the engine is read. */
 void pj_remainders_credit(const struct pj_remainders *all);

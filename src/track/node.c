@@ -43,6 +43,15 @@ static bool covers_its_children(const struct pj_node *node)
     return node->wanted && !node->is_outer;
 }
 
+bool pj_node_is_counted(const struct pj_node *node)
+{
+    for (; node; node = node->parent) {
+        if (node->cookie && !node->is_outer)
+            return true;
+    }
+    return false;
+}
+
 static void release(struct pj_node *node, bool covered, const struct pj_tree_listener *listener)
 {
     struct pj_node *child;

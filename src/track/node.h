@@ -24,7 +24,7 @@ struct pj_node {
     uid_t tenant; /* the owner of its topmost non-root ancestor or itself; else 0 */
     enum pj_role role;
     bool is_delegated;  /* it is the top of a subtree that is not root's */
-    bool is_new;        /* it was made since the last choice */
+    bool is_new;        /* it was just made, and nothing above it has counted its work */
     bool has_processes; /* read only if pj_node_depends_on_processes() */
     bool is_usual_pod;  /* not sandboxed, so its cgroup.procs need not be read again */
 
@@ -43,6 +43,9 @@ struct pj_node {
 
 /* Whether the node is counted or not depending on whether it has processes of its own. */
 bool pj_node_depends_on_processes(const struct pj_node *node);
+
+/* Whether the work in the node is being counted, as its own or as part of a node above it. */
+bool pj_node_is_counted(const struct pj_node *node);
 
 /* Decides which nodes are counted, and tells the listener of changes. It releases before it
  * chooses, so only outer cgroups ever overlap others. Returns false if the listener refused one. */

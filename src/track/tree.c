@@ -99,7 +99,7 @@ static struct pj_node *add_node(struct pj_tree *tree, struct pj_node *parent, co
     node->depth = parent ? parent->depth + 1 : 0;
     node->tenant = tenant;
     node->role = workload.role;
-    node->is_new = tree->is_at_birth;
+    node->is_new = tree->is_at_birth && !pj_node_is_counted(parent);
     node->watch = -1;
     TAILQ_INIT(&node->children);
     if (parent)

@@ -114,6 +114,34 @@ def test_work_from_before_a_new_cgroup_was_seen_is_taken_from_its_file(collectd,
     assert cpu_seconds(daemon, "job") == near(cgroups.cpu_seconds("job"), 0.02)
 
 
+@pytest.mark.parametrize("engine", ["Groups", "CpuStat"])
+def test_work_from_before_a_cgroup_was_seen_is_kept_if_it_ends_before_the_sweep(collectd, cgroups, engine):
+    daemon = collectd(Engine=engine, interval=3)
+    daemon.wait()
+    os.kill(daemon.pid, signal.SIGSTOP)
+    cgroups.make("job")
+    cgroups.run("job", "burn", 0.2)
+    booked = cgroups.cpu_seconds("job")
+    os.kill(daemon.pid, signal.SIGCONT)
+    time.sleep(0.5)
+    cgroups.remove("job")
+    daemon.wait()
+    assert cpu_seconds(daemon, "job") == near(booked, 0.02)
+
+
+def test_early_work_is_counted_once_if_the_new_cgroups_parent_was_being_counted(collectd, cgroups, engine):
+    cgroups.make("parent")
+    daemon = collectd(Engine=engine)
+    daemon.wait()
+    os.kill(daemon.pid, signal.SIGSTOP)
+    cgroups.make("parent/job")
+    cgroups.run("parent/job", "burn", 0.2)
+    os.kill(daemon.pid, signal.SIGCONT)
+    daemon.settle()
+    counted = cpu_seconds(daemon, "parent") + cpu_seconds(daemon, "parent_job")
+    cgroups.assert_cpu_time(counted, cgroups.cpu_seconds("parent"))
+
+
 def test_jobs_of_2_and_20_ms_in_fresh_cgroups_get_their_cpu_time_with_groups(collectd, cgroups):
     """Each job makes its own cgroup and starts at once, so it has begun before its counters are open."""
     daemon = collectd(Engine="Groups")

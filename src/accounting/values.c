@@ -78,6 +78,14 @@ static struct pj_value *add_energy(const struct pj_report_cursor *at, enum pj_un
     return value;
 }
 
+/* The caller finds the increase, since microjoules must be subtracted as integers to stay exact. */
+static void note_increase(struct pj_value *total, double increase, bool *was_reported)
+{
+    total->increase = increase;
+    total->is_first = !*was_reported;
+    *was_reported = true;
+}
+
 static void add_joules(const struct pj_report_cursor *at, enum pj_domain_id domain,
                        enum pj_part part, struct pj_joules *joules, bool is_known)
 {
@@ -85,26 +93,22 @@ static void add_joules(const struct pj_report_cursor *at, enum pj_domain_id doma
         add_energy(at, PJ_UNIT_ENERGY, domain, part, joules->sweep_uj);
 
     struct pj_value *total = add_energy(at, PJ_UNIT_ENERGY_TOTAL, domain, part, joules->total_uj);
-    if (!total)
-        return;
-
-    total->is_first = !joules->was_reported;
-    total->increase = (double)(joules->total_uj - joules->reported_uj);
-    joules->was_reported = true;
-    joules->reported_uj = joules->total_uj;
+    if (total) {
+        note_increase(total, (double)(joules->total_uj - joules->reported_uj),
+                      &joules->was_reported);
+        joules->reported_uj = joules->total_uj;
+    }
 }
 
 static void add_total(const struct pj_report_cursor *at, enum pj_unit unit, const char *metric,
                       struct pj_tally *tally)
 {
     struct pj_value *total = pj_report_add(at, unit, metric, tally->total);
-    if (!total)
-        return;
 
-    total->is_first = !tally->was_reported;
-    total->increase = tally->total - tally->reported;
-    tally->was_reported = true;
-    tally->reported = tally->total;
+    if (total) {
+        note_increase(total, tally->total - tally->reported, &tally->was_reported);
+        tally->reported = tally->total;
+    }
 }
 
 static void add_shares(const struct pj_report_cursor *at, struct pj_row *row,

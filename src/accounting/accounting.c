@@ -79,7 +79,7 @@ void pj_accounting_sweep(struct pj_accounting *accounting, const struct pj_snaps
 
     /* What each of them gets. */
     struct pj_audience audience = {.names = members->names,
-                                   .n_cgroups = members->count,
+                                   .n_cgroups = members->roster.count,
                                    .n_sockets = places->of[PJ_PLACE_SOCKET].count,
                                    .n_devices = places->of[PJ_PLACE_DEVICE].count};
     accounting->allocation = pj_allocate(&accounting->allocator, snapshot, &audience);

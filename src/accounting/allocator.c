@@ -5,11 +5,9 @@
 #include "accounting/portion.h"
 #include "accounting/rules/socket.h"
 #include "base/assert.h"
-#include "base/clock.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 void pj_allocator_clear(struct pj_allocator *allocator)

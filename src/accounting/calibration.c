@@ -2,7 +2,6 @@
 #include "accounting/calibration.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 void pj_calibration_clear(struct pj_calibration *calibration)
 {

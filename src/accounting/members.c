@@ -106,7 +106,7 @@ static void follow_labels(const struct pj_members *members, const struct pj_snap
     PJ_AUTO_FREE size_t *joining = NULL;
     size_t count = 0, capacity = 0;
 
-    for (size_t i = 0; i < members->count; i++) {
+    for (size_t i = 0; i < members->roster.count; i++) {
         const struct pj_sample *sample = &snapshot->cgroups.items[i];
         bool has_series = !sample->is_pending && !sample->is_gone;
 
@@ -217,10 +217,9 @@ void pj_members_follow(struct pj_members *members, const struct pj_snapshot *sna
     PJ_RESERVE(members->names, members->names_capacity, cgroups.count);
     cgroups.count = MIN(cgroups.count, members->names_capacity);
     pj_roster_follow(&members->roster, &cgroups, drop, members);
-    members->count = members->roster.count;
 
     follow_labels(members, snapshot);
-    for (size_t i = 0; i < members->count; i++)
+    for (size_t i = 0; i < members->roster.count; i++)
         add_sample(members, snapshot, i);
 }
 
@@ -241,7 +240,7 @@ void pj_members_add_shares(const struct pj_members *members, const struct pj_all
 
 void pj_members_add_waits(const struct pj_members *members, const struct pj_contention *contention)
 {
-    for (size_t i = 0; i < MIN(members->count, contention->count); i++) {
+    for (size_t i = 0; i < MIN(members->roster.count, contention->count); i++) {
         const struct pj_wait *wait = &contention->waits[i];
 
         for (size_t k = 0; k < count_links(members); k++) {
@@ -260,7 +259,7 @@ size_t pj_members_count_waiting(const struct pj_members *members)
 {
     size_t count = 0;
 
-    for (size_t i = 0; i < members->count; i++) {
+    for (size_t i = 0; i < members->roster.count; i++) {
         bool is_holding = false;
 
         for (size_t link = PJ_N_CGROUP_SCOPES; link < count_links(members); link++)

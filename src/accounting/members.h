@@ -14,7 +14,7 @@ struct pj_members {
 
     struct pj_roster roster;
     struct pj_names *names; /* of each member */
-    size_t count, names_capacity;
+    size_t names_capacity;
 };
 
 void pj_members_init(struct pj_members *members, const struct pj_options *options,

@@ -18,7 +18,6 @@ int pj_totals_grow(struct pj_totals *totals, size_t n_rows)
 void pj_totals_clear(struct pj_totals *totals)
 {
     free(totals->rows);
-    *totals = (struct pj_totals){.n_slots = totals->n_slots};
 }
 
 struct pj_row *pj_totals_row(const struct pj_totals *totals, size_t index)
@@ -83,14 +82,21 @@ void pj_totals_add_counts(struct pj_totals *totals, struct pj_layout layout,
     }
 }
 
+static void add_joules(struct pj_joules *joules, uint64_t energy_uj, bool is_known)
+{
+    joules->sweep_uj += energy_uj;
+    joules->total_uj += energy_uj;
+    joules->missed |= !is_known;
+}
+
 static void add_share(const struct pj_totals *totals, size_t index, const struct pj_share *share)
 {
     if (index >= totals->n_rows)
         return;
 
     struct pj_row *row = pj_totals_row(totals, index);
-    pj_joules_add(&row->active[share->domain], share->energy_uj, share->is_known);
-    pj_joules_add(&row->idle[share->domain], share->idle_uj, share->is_idle_known);
+    add_joules(&row->active[share->domain], share->energy_uj, share->is_known);
+    add_joules(&row->idle[share->domain], share->idle_uj, share->is_idle_known);
 }
 
 void pj_totals_add_share(struct pj_totals *totals, struct pj_layout layout,

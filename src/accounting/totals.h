@@ -66,13 +66,6 @@ void pj_totals_add_counts(struct pj_totals *totals, struct pj_layout layout,
 void pj_totals_add_share(struct pj_totals *totals, struct pj_layout layout,
                          const struct pj_share *share);
 
-static inline void pj_joules_add(struct pj_joules *joules, uint64_t energy_uj, bool is_known)
-{
-    joules->sweep_uj += energy_uj;
-    joules->total_uj += energy_uj;
-    joules->missed |= !is_known;
-}
-
 static inline void pj_tally_set(struct pj_tally *tally, struct pj_count sweep)
 {
     tally->sweep = sweep;

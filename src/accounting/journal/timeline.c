@@ -7,23 +7,21 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#define SECOND ((int64_t)PJ_SECOND)
-
 /* The wall clock is slewed by up to 0.05%, and is read a moment after the monotonic one. */
 static bool is_mere_drift(int64_t difference_ns, int64_t elapsed_ns)
 {
-    return llabs(difference_ns) <= SECOND / 20 + elapsed_ns / 1000;
+    return llabs(difference_ns) <= PJ_SECOND_NS / 20 + elapsed_ns / 1000;
 }
 
 bool pj_timeline_next_piece(const struct pj_timeline *timeline, struct pj_piece *piece)
 {
-    int64_t first_period = timeline->steady_since_ns / SECOND / timeline->period_s;
-    int64_t period = piece->end_ns / SECOND / timeline->period_s;
+    int64_t first_period = timeline->steady_since_ns / PJ_SECOND_NS / timeline->period_s;
+    int64_t period = piece->end_ns / PJ_SECOND_NS / timeline->period_s;
 
     piece->serial = timeline->steady_serial + period - first_period;
     piece->period_s = period * timeline->period_s;
     piece->begin_ns = piece->end_ns;
-    piece->end_ns = MIN((piece->period_s + timeline->period_s) * SECOND, piece->whole.end_ns);
+    piece->end_ns = MIN((piece->period_s + timeline->period_s) * PJ_SECOND_NS, piece->whole.end_ns);
     return piece->begin_ns < piece->whole.end_ns;
 }
 

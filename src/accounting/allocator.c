@@ -79,9 +79,10 @@ static struct pj_book *find_book(const struct pj_draft *draft, enum pj_domain_id
 static struct pj_book *need_book(struct pj_draft *draft, enum pj_domain_id domain, size_t index)
 {
     struct pj_book *book = find_book(draft, domain, index);
-
-    if (book || PJ_RESERVE(draft->books, draft->books_capacity, draft->n_books + 1) < 0)
+    if (book)
         return book;
+    if (PJ_RESERVE(draft->books, draft->books_capacity, draft->n_books + 1) < 0)
+        return NULL;
 
     book = &draft->books[draft->n_books++];
     *book = (struct pj_book){.domain = domain, .index = index};

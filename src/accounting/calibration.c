@@ -42,8 +42,8 @@ struct pj_model *pj_calibration_need_model(struct pj_calibration *calibration,
     if (model)
         return model;
 
-    if (PJ_RESERVE(calibration->models, calibration->models_capacity, calibration->n_models + 1) <
-        0)
+    size_t need = calibration->n_models + 1;
+    if (PJ_RESERVE(calibration->models, calibration->models_capacity, need) < 0)
         return NULL;
     model = malloc(sizeof *model);
     if (!model)

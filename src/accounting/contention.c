@@ -143,7 +143,7 @@ void pj_contention_find(struct pj_contention *contention, const struct pj_snapsh
     if (!snapshot->has_contention)
         return;
     if (PJ_RESERVE(contention->waits, contention->capacity, cgroups->count) < 0 ||
-        PJ_RESERVE(contention->blame_per_second, contention->n_cpus, snapshot->n_cpus) < 0)
+        PJ_RESERVE(contention->blame_per_second, contention->cpus_capacity, snapshot->n_cpus) < 0)
         return;
 
     for (size_t i = 0; i < cgroups->count; i++) {

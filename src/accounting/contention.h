@@ -24,7 +24,7 @@ struct pj_contention {
     size_t count, capacity;
     bool knows_causes;
     double *blame_per_second; /* for each CPU */
-    size_t n_cpus;
+    size_t cpus_capacity;
 };
 
 /* `count` is 0 if the snapshot says nothing about waiting, or if there is no memory. */

@@ -38,13 +38,16 @@ enum pj_key pj_key_parse(const char *key)
         return PJ_KEY_NAMESPACE_LABEL;
     if (is_label(key, PJ_ANNOTATION_PREFIX))
         return PJ_KEY_ANNOTATION;
-    return is_label(key, PJ_NAMESPACE_ANNOTATION_PREFIX) ? PJ_KEY_NAMESPACE_ANNOTATION : PJ_NO_KEY;
+    if (is_label(key, PJ_NAMESPACE_ANNOTATION_PREFIX))
+        return PJ_KEY_NAMESPACE_ANNOTATION;
+    return PJ_NO_KEY;
 }
 
 bool pj_key_is_namespaces(const char *key)
 {
-    return pj_key_parse(key) == PJ_KEY_NAMESPACE_LABEL ||
-           pj_key_parse(key) == PJ_KEY_NAMESPACE_ANNOTATION;
+    enum pj_key parsed = pj_key_parse(key);
+
+    return parsed == PJ_KEY_NAMESPACE_LABEL || parsed == PJ_KEY_NAMESPACE_ANNOTATION;
 }
 
 /* In a pod, a container that goes by its id is as good as nameless. */

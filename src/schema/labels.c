@@ -61,12 +61,18 @@ int pj_labels_copy(const struct pj_labels *labels, struct pj_labels *copy)
     *copy = *labels;
     copy->tags = NULL;
     copy->tags_size = 0;
+    memset(copy->of, 0, sizeof copy->of);
 
-    bool is_whole = !labels->tags || argz_append(&copy->tags, &copy->tags_size, labels->tags,
-                                                 labels->tags_size) == 0;
-    for (int i = 0; i < PJ_N_LABELS; i++)
-        is_whole &= !labels->of[i] || (copy->of[i] = strdup(labels->of[i]));
-    return is_whole ? 0 : -ENOMEM;
+    for (int i = 0; i < PJ_N_LABELS; i++) {
+        if (!labels->of[i])
+            continue;
+        copy->of[i] = strdup(labels->of[i]);
+        if (!copy->of[i])
+            return -ENOMEM;
+    }
+    if (!labels->tags)
+        return 0;
+    return -argz_append(&copy->tags, &copy->tags_size, labels->tags, labels->tags_size);
 }
 
 bool pj_labels_equal(const struct pj_labels *a, const struct pj_labels *b)
@@ -106,8 +112,10 @@ struct pj_labels *pj_labels_share(const struct pj_labels *labels)
     *shared = *labels;
     shared->refs = 1;
     for (int i = 0; i < PJ_N_LABELS; i++) {
-        if (labels->of[i])
-            text = stpcpy(shared->of[i] = text, labels->of[i]) + 1;
+        if (labels->of[i]) {
+            shared->of[i] = text;
+            text = stpcpy(text, labels->of[i]) + 1;
+        }
     }
     if (labels->tags)
         shared->tags = memcpy(text, labels->tags, labels->tags_size);

@@ -80,9 +80,9 @@ static int compare_id(const void *id, const void *sample)
 
 struct pj_sample *pj_samples_find(const struct pj_samples *samples, uint64_t id)
 {
-    return samples->count > 0
-               ? bsearch(&id, samples->items, samples->count, sizeof *samples->items, compare_id)
-               : NULL;
+    if (samples->count == 0)
+        return NULL;
+    return bsearch(&id, samples->items, samples->count, sizeof *samples->items, compare_id);
 }
 
 struct pj_count *pj_snapshot_add_counts(struct pj_snapshot *snapshot, struct pj_sample *sample,
@@ -123,11 +123,13 @@ int pj_snapshot_add_stay(struct pj_snapshot *snapshot, struct pj_sample *sample,
 
 double pj_sample_cpu_seconds(const struct pj_snapshot *snapshot, const struct pj_sample *sample)
 {
-    size_t end = sample->counts == PJ_NO_COUNTS ? 0 : pj_snapshot_counts_each(snapshot);
+    size_t n_slots = pj_setup_shape(snapshot->setup).n_slots;
+    size_t end = pj_snapshot_counts_each(snapshot);
     double seconds = 0;
 
-    for (size_t i = pj_setup_socket_offset(snapshot->setup, 0); i < end;
-         i += pj_setup_shape(snapshot->setup).n_slots)
+    if (sample->counts == PJ_NO_COUNTS)
+        return 0;
+    for (size_t i = pj_setup_socket_offset(snapshot->setup, 0); i < end; i += n_slots)
         seconds += snapshot->counts[sample->counts + i + PJ_TIME_SLOT].value;
     return seconds;
 }
@@ -142,9 +144,10 @@ void pj_snapshot_spread(const struct pj_snapshot *snapshot, const struct pj_coun
 
     for (size_t socket = 0; socket < snapshot->n_sockets; socket++) {
         struct pj_count *own = &counts[pj_setup_socket_offset(snapshot->setup, socket)];
-        double part =
-            busy_ns ? (double)snapshot->sockets[socket].busy_ns / (double)busy_ns : !socket;
+        double part = socket == 0 ? 1 : 0; /* if no socket was busy */
 
+        if (busy_ns > 0)
+            part = (double)snapshot->sockets[socket].busy_ns / (double)busy_ns;
         for (size_t slot = 0; slot < pj_setup_shape(snapshot->setup).n_slots; slot++) {
             const struct pj_count *all = &row[slot];
 

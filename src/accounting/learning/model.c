@@ -180,12 +180,13 @@ static struct pj_trend find_trend(const struct pj_model *model, const double *te
             mean_square += pj_fit_mean_product(fit, times[i], times[j]);
     }
 
+    const double *c = fit->coefficients;
+    double constant_w = constant_watts(fit);
+    double bends_w = c[WAKING] * PJ_WAKING_BEND + c[SPREADING] * PJ_SPREADING_BEND;
     return (struct pj_trend){
-        .intercept_w = constant_watts(fit),
-        .active_w = fmax(0, pj_fit_predict(fit, terms) - constant_watts(fit)),
-        .bend_w = fit->coefficients[WAKING] * PJ_WAKING_BEND +
-                  fit->coefficients[SPREADING] * PJ_SPREADING_BEND + fit->coefficients[CONSTANT] -
-                  constant_watts(fit),
+        .intercept_w = constant_w,
+        .active_w = fmax(0, pj_fit_predict(fit, terms) - constant_w),
+        .bend_w = bends_w + c[CONSTANT] - constant_w,
         .mean_cpus = mean,
         .deviation_cpus = sqrt(fmax(0, mean_square - mean * mean)),
         .error_w = pj_fit_error(fit) * pj_fit_mean_watts(fit),

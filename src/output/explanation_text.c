@@ -54,13 +54,15 @@ static void print_factor(const json_t *domain, FILE *stream)
 {
     const char *origin = pj_json_member(domain, "k_origin");
 
+    if (strcmp(origin, "assumed") == 0)
+        origin = "assumed until the load has varied";
+    else if (strcmp(origin, "given") == 0)
+        origin = "from IdlePlatformWatts";
+
     fprintf(stream, ", which is the platform less all else:\n");
     fprintf(stream, "    %8.2f W  its other watts\n", number(domain, "socket_watts"));
     fprintf(stream, "  x %8.3f    k, what the rest rises by for each of those; %s\n",
-            number(domain, "k"),
-            strcmp(origin, "assumed") == 0 ? "assumed until the load has varied"
-            : strcmp(origin, "given") == 0 ? "from IdlePlatformWatts"
-                                           : origin);
+            number(domain, "k"), origin);
     fprintf(stream, "  = %8.2f W  its share\n", number(domain, "watts"));
     fprintf(stream, "  All of the rest is %.2f W, of which %.2f W are the idle floor (%s).\n",
             number(domain, "measured_watts"), number(domain, "idle_watts"), name_floor(domain));
@@ -83,17 +85,25 @@ static const char *name_rule(const char *rule)
         return "by the use of each process";
     if (strcmp(rule, "slices") == 0)
         return "by the size of each MIG slice that is held";
-    return strcmp(rule, "holders") == 0
-               ? "equally among its holders, since use by process is not known"
-               : "equally among its MPS clients and other holders";
+    if (strcmp(rule, "holders") == 0)
+        return "equally among its holders, since use by process is not known";
+    return "equally among its MPS clients and other holders";
+}
+
+static void print_reading_and_floor(const json_t *domain, FILE *stream)
+{
+    bool is_estimate = json_is_true(json_object_get(domain, "estimated"));
+
+    fprintf(stream, "    %8.2f W  %s\n", number(domain, "measured_watts"),
+            is_estimate ? "estimated, not measured" : "measured");
+    fprintf(stream, "  - %8.2f W  idle floor, %s\n", number(domain, "idle_watts"),
+            name_floor(domain));
 }
 
 static void print_device(const json_t *domain, FILE *stream)
 {
     fprintf(stream, ", shared %s:\n", name_rule(pj_json_member(domain, "rule")));
-    fprintf(stream, "    %8.2f W  measured\n", number(domain, "measured_watts"));
-    fprintf(stream, "  - %8.2f W  idle floor, %s\n", number(domain, "idle_watts"),
-            name_floor(domain));
+    print_reading_and_floor(domain, stream);
     fprintf(stream, "  = %8.2f W  to be shared\n", number(domain, "shared_watts"));
     fprintf(stream, "  x %8.2f %%  its part by that rule\n", number(domain, "weight_percent"));
     fprintf(stream, "  = %8.2f W  its share\n", number(domain, "watts"));
@@ -111,11 +121,8 @@ static void print_prices(const json_t *domain, FILE *stream)
         number(domain, "model_weight_percent") < 100)
         fprintf(stream, " (the model is %.0f%% calibrated)",
                 number(domain, "model_weight_percent"));
-    fprintf(stream, ":\n    %8.2f W  %s\n", number(domain, "measured_watts"),
-            json_is_true(json_object_get(domain, "estimated")) ? "estimated, not measured"
-                                                               : "measured");
-    fprintf(stream, "  - %8.2f W  idle floor, %s\n", number(domain, "idle_watts"),
-            name_floor(domain));
+    fputs(":\n", stream);
+    print_reading_and_floor(domain, stream);
     if (fabs(carried_w) >= 0.005)
         fprintf(stream, "  - %8.2f W  that this sweep's work does not explain\n", carried_w);
     fprintf(stream, "  = %8.2f W  to be shared\n", number(domain, "shared_watts"));

@@ -49,18 +49,17 @@ struct pj_run_figure {
 static struct pj_run_figure *find_figure(struct pj_runs *runs, enum kind_index kind,
                                          const char *name)
 {
-    size_t i = 0;
-
-    while (i < runs->n_figures &&
-           (runs->figures[i].kind != &kinds[kind] || strcmp(runs->figures[i].name, name) != 0))
-        i++;
-    if (PJ_RESERVE(runs->figures, runs->capacity, i + 1) < 0)
+    for (size_t i = 0; i < runs->n_figures; i++) {
+        if (runs->figures[i].kind == &kinds[kind] && strcmp(runs->figures[i].name, name) == 0)
+            return &runs->figures[i];
+    }
+    if (PJ_RESERVE(runs->figures, runs->capacity, runs->n_figures + 1) < 0)
         return NULL;
 
-    runs->n_figures += i == runs->n_figures;
-    runs->figures[i].kind = &kinds[kind];
-    pj_format(runs->figures[i].name, PJ_NAME_SIZE, "%s", name);
-    return &runs->figures[i];
+    struct pj_run_figure *figure = &runs->figures[runs->n_figures++];
+    figure->kind = &kinds[kind];
+    pj_format(figure->name, PJ_NAME_SIZE, "%s", name);
+    return figure;
 }
 
 /* Returns the kind of figure that a value adds to, or -1. */
@@ -86,7 +85,6 @@ static int classify(const struct pj_value *value)
 static int add_value(struct pj_runs *runs, const struct pj_value *value)
 {
     const struct pj_domain *domain = pj_value_is_energy(value) ? &pj_domains[value->domain] : NULL;
-    bool is_of_devices = domain && domain->place == PJ_PLACE_DEVICE;
 
     runs->assumes_floor |= value->subject->assumes_floor;
 
@@ -99,7 +97,7 @@ static int add_value(struct pj_runs *runs, const struct pj_value *value)
     if (!figure)
         return -ENOMEM;
 
-    figure->is_of_devices = is_of_devices;
+    figure->is_of_devices = domain && domain->place == PJ_PLACE_DEVICE;
     if (value->unit == PJ_UNIT_ENERGY_TOTAL) {
         figure->n_totals++;
     } else {
@@ -126,10 +124,12 @@ int pj_runs_add(struct pj_runs *runs, const struct pj_report *report)
         if (f->n_known > 0 && f->n_known >= f->n_totals) {
             double deviation = f->sum - f->mean;
 
-            f->mean += deviation / ++f->count;
+            f->count++;
+            f->mean += deviation / f->count;
             f->squares += deviation * (f->sum - f->mean);
         }
-        f->sum = f->n_known = f->n_totals = 0;
+        f->sum = 0;
+        f->n_known = f->n_totals = 0;
     }
     runs->count++;
     return 0;
@@ -150,8 +150,9 @@ static double deviation_of(const struct pj_run_figure *figure)
     return figure->count > 1 ? sqrt(figure->squares / (figure->count - 1)) : 0;
 }
 
-static void print_figure(const struct pj_run_figure *figure, const struct kind *kind, FILE *stream)
+static void print_figure(const struct pj_run_figure *figure, FILE *stream)
 {
+    const struct kind *kind = figure->kind;
     char label[PJ_NAME_SIZE + 32];
 
     if (!kind->after)
@@ -180,7 +181,7 @@ void pj_runs_print(const struct pj_runs *runs, const char *title, FILE *stream)
     for (const struct kind *kind = kinds; kind < kinds + PJ_LENGTH(kinds); kind++) {
         for (size_t i = 0; i < runs->n_figures; i++) {
             if (is_of_kind(&runs->figures[i], kind)) {
-                print_figure(&runs->figures[i], kind, stream);
+                print_figure(&runs->figures[i], stream);
                 has_joules |= kind == &kinds[MEASURED];
                 has_gpus |= runs->figures[i].is_of_devices;
             }
@@ -203,24 +204,32 @@ void pj_runs_print(const struct pj_runs *runs, const char *title, FILE *stream)
             stream);
 }
 
+static json_t *figure_json(const struct pj_run_figure *figure, bool deviations)
+{
+    if (deviations)
+        return json_real(deviation_of(figure));
+    if (figure->kind->decimals == 0)
+        return json_integer(llround(figure->mean));
+    return json_real(figure->mean);
+}
+
 static json_t *figures_json(const struct pj_runs *runs, bool deviations)
 {
     json_t *json = json_object();
 
     for (const struct kind *kind = kinds; kind < kinds + PJ_LENGTH(kinds); kind++) {
-        if (kind->object)
-            json_object_set_new(json, kind->object, json_object());
+        json_t *parent = json;
 
-        for (const struct pj_run_figure *figure = runs->figures;
-             figure < runs->figures + runs->n_figures; figure++) {
-            double value = deviations ? deviation_of(figure) : figure->mean;
+        if (kind->object) {
+            json_object_set_new(json, kind->object, json_object());
+            parent = json_object_get(json, kind->object);
+        }
+        for (size_t i = 0; i < runs->n_figures; i++) {
+            const struct pj_run_figure *figure = &runs->figures[i];
 
             if (is_of_kind(figure, kind))
-                json_object_set_new(kind->object ? json_object_get(json, kind->object) : json,
-                                    kind->key ?: figure->name,
-                                    kind->decimals == 0 && !deviations
-                                        ? json_integer(llround(value))
-                                        : json_real(value));
+                json_object_set_new(parent, kind->key ?: figure->name,
+                                    figure_json(figure, deviations));
         }
     }
     return json;

@@ -107,8 +107,9 @@ double pj_series_number(const struct pj_report *report, const struct pj_value *v
 {
     if (value->is_first)
         return 0;
-    return value->unit <= PJ_UNIT_ENERGY ? pj_value_amount(value) / report->elapsed_s
-                                         : pj_value_amount(value);
+    if (value->unit <= PJ_UNIT_ENERGY) /* an amount in this sweep */
+        return pj_value_amount(value) / report->elapsed_s;
+    return pj_value_amount(value);
 }
 
 bool pj_series_hold_back(const struct pj_report *report)

@@ -203,10 +203,10 @@ static int compare_rows(const void *a, const void *b, void *sort)
 {
     const struct pj_table_row *x = a, *y = b;
     enum pj_column column = *(enum pj_column *)sort;
-    int order = column == PJ_BY_NAME
-                    ? 0
-                    : PJ_COMPARE(fmax(y->cells[column], -1), fmax(x->cells[column], -1));
+    int order = 0;
 
+    if (column != PJ_BY_NAME)
+        order = PJ_COMPARE(fmax(y->cells[column], -1), fmax(x->cells[column], -1));
     return order ?: strverscmp(x->subject->name, y->subject->name);
 }
 

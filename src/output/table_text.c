@@ -55,11 +55,12 @@ void pj_table_summary_line(const struct pj_table *table, size_t index, char line
     else
         pj_format(line, PJ_LINE_SIZE, "Platform: %.1f W. Rest:", table->platform_w);
 
-    if (isnan(books->watts[PJ_MAIN_PART]) || isnan(books->watts[PJ_OTHER_PART])) {
-        pj_append(line, PJ_LINE_SIZE, " ", "%s",
-                  isnan(books->watts[PJ_MAIN_PART])
-                      ? "power not known: a sensor gives no reading"
-                      : "shares not known: the host's load cannot be read");
+    if (isnan(books->watts[PJ_MAIN_PART])) {
+        pj_append(line, PJ_LINE_SIZE, " ", "power not known: a sensor gives no reading");
+        return;
+    }
+    if (isnan(books->watts[PJ_OTHER_PART])) {
+        pj_append(line, PJ_LINE_SIZE, " ", "shares not known: the host's load cannot be read");
         return;
     }
     pj_append(line, PJ_LINE_SIZE, " ", "%s%.1f W%s =", estimated ? "~" : "",
@@ -161,12 +162,15 @@ json_t *pj_table_json(const struct pj_table *table)
     for (size_t i = 0; i < table->n_summaries; i++) {
         const struct pj_table_summary *summary = &table->summaries[i];
 
-        if (summary->subject->scope == PJ_SCOPE_SOCKET)
+        if (summary->subject->scope == PJ_SCOPE_SOCKET) {
             json_array_append_new(sockets, books_json(summary));
-        else if (summary->subject->scope == PJ_SCOPE_ACCELERATOR)
-            json_array_append_new(devices = devices ?: json_array(), books_json(summary));
-        else
+        } else if (summary->subject->scope == PJ_SCOPE_ACCELERATOR) {
+            if (!devices)
+                devices = json_array();
+            json_array_append_new(devices, books_json(summary));
+        } else {
             rest = books_json(summary);
+        }
     }
 
     return json_pack("{sf sb so so* so* so* so}", "elapsed_seconds", table->elapsed_s, "estimated",

@@ -112,8 +112,10 @@ static int open_wakeups(struct pj_monitor *monitor)
     /* Without this, a CPU that comes online is noticed by the next sweep. */
     monitor->hotplug_fd = pj_hotplug_open();
 
-    int err = monitor->hotplug_fd < 0 ? 0 : pj_monitor_poll(monitor, monitor->hotplug_fd);
-    return err ?: pj_monitor_poll(monitor, monitor->timer_fd);
+    int err = pj_monitor_poll(monitor, monitor->timer_fd);
+    if (err == 0 && monitor->hotplug_fd >= 0)
+        err = pj_monitor_poll(monitor, monitor->hotplug_fd);
+    return err;
 }
 
 static int open_counting(struct pj_monitor *monitor, struct pj_error *error)
@@ -126,8 +128,8 @@ static int open_counting(struct pj_monitor *monitor, struct pj_error *error)
         return PJ_FAIL(error, err, "cannot wait for events: %s", pj_strerror(err));
 
     machine->files.held += FIXED_FILES;
-    err = target == PJ_ONE_PROCESS ? 0
-                                   : pj_choose_engine(&monitor->cgroups, &monitor->counters, error);
+    if (target != PJ_ONE_PROCESS)
+        err = pj_choose_engine(&monitor->cgroups, &monitor->counters, error);
     if (err < 0)
         return err;
 

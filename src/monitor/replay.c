@@ -94,11 +94,13 @@ static int read_line(struct pj_replay *replay, struct pj_error *error)
             return PJ_NO_MEMORY(error);
         if (c == EOF && ferror(replay->stream))
             return PJ_FAIL(error, -EIO, "cannot read %s: %s", replay->name, pj_strerror(-errno));
+        if (c == EOF || c == '\n') {
+            replay->line[length] = '\0';
+            return c == '\n';
+        }
 
         /* A NUL, as a power cut leaves them, must not pass for the end of a good line. */
-        replay->line[length] = (char)(c == EOF || c == '\n' ? '\0' : c ?: '?');
-        if (c == EOF || c == '\n')
-            return c == '\n';
+        replay->line[length] = (char)(c == '\0' ? '?' : c);
     }
     return refuse_line(replay, "it is longer than 64 MiB", error);
 }
@@ -114,15 +116,18 @@ static int read_json(struct pj_replay *replay, json_t **out, struct pj_error *er
         if (is_whole < 0)
             return is_whole;
         text = pj_trim_file(replay->line);
-        replay->n_lines -= !*text && !replay->has_header && is_whole;
+        if (!*text && is_whole && !replay->has_header)
+            replay->n_lines--; /* so that the first header is line 1 */
     } while (!*text && is_whole);
 
     if (!*text)
         return replay->has_header ? 0 : PJ_FAIL(error, -EINVAL, "%s is empty", replay->name);
 
     int err = pj_json_parse(text, 0, MAX_TREE_BYTES, out);
-    if (err == 0 || err == -ENOMEM)
-        return err == 0 ? 1 : PJ_NO_MEMORY(error);
+    if (err == 0)
+        return 1;
+    if (err == -ENOMEM)
+        return PJ_NO_MEMORY(error);
 
     bool starts_header =
         pj_skip_prefix(text, PJ_RECORDING_MAGIC) || pj_skip_prefix(PJ_RECORDING_MAGIC, text);
@@ -152,9 +157,9 @@ static int add_given_groupings(struct pj_replay *replay, struct pj_error *error)
     int err =
         pj_groupings_merge(all, given, &allowed) ?: pj_groupings_merge(all, &recorded, &allowed);
     pj_groupings_clear(&recorded);
-    return err < 0 ? PJ_FAIL(error, err, "with the recorded groups, a replay takes %.200s",
-                             allowed.text)
-                   : 0;
+    if (err < 0)
+        return PJ_FAIL(error, err, "with the recorded groups, a replay takes %.200s", allowed.text);
+    return 0;
 }
 
 static int take_header(struct pj_replay *replay, json_t *json, struct pj_error *error)
@@ -169,8 +174,7 @@ static int take_header(struct pj_replay *replay, json_t *json, struct pj_error *
     if (version > PJ_RECORDING_VERSION)
         return PJ_FAIL(error, -EINVAL,
                        "%s is from a newer perfjoule at line %zu (version %lld of the format; this "
-                       "one reads up "
-                       "to %d). Upgrade perfjoule to replay it",
+                       "one reads up to %d). Upgrade perfjoule to replay it",
                        replay->name, replay->n_lines, version, PJ_RECORDING_VERSION);
 
     end_run(replay);
@@ -228,10 +232,13 @@ static int take_sweep(struct pj_replay *replay, json_t *json, struct pj_error *e
     } else if (err == 0 && calibration) {
         err = pj_calibration_unpack(calibration, replay->snapshot.n_sockets,
                                     pj_accounting_calibration(replay->accounting), &what);
-        pj_error_set(&why, "its calibration %.200s", err < 0 ? what.text : "");
+        if (err < 0)
+            pj_error_set(&why, "its calibration %.200s", what.text);
     }
+    if (err == -ENOMEM)
+        return PJ_NO_MEMORY(error);
     if (err < 0)
-        return err == -ENOMEM ? PJ_NO_MEMORY(error) : refuse_line(replay, why.text, error);
+        return refuse_line(replay, why.text, error);
 
     leave_out_unselected(replay);
     pj_accounting_sweep(replay->accounting, &replay->snapshot);

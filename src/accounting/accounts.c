@@ -279,7 +279,7 @@ static void forget_oldest(struct pj_accounts *accounts, struct pj_archive *archi
     }
 }
 
-/* Its subject lets go of what may not last as long as it does. */
+/* The subject drops its pointers to other accounts, which may be closed before this one is. */
 static void archive(struct pj_accounts *accounts, struct pj_account *account)
 {
     struct pj_subject *subject = &account->subject;

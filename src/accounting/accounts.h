@@ -27,7 +27,7 @@ struct pj_account {
     bool has_priority; /* in a collision of names: it is root's, and needed no escaping */
     bool is_limited;   /* a grouping's value that counts towards MaxGroupValues */
     uint32_t origin;   /* if so, a hash of the namespace or user that first had it */
-    bool is_surplus;   /* which already had its fair part of the values */
+    bool is_surplus;   /* that origin already had its fair part of the values */
     bool archived;
     struct pj_archive *archive;
     unsigned absent_sweeps;

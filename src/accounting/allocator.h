@@ -15,7 +15,8 @@ struct pj_allocator {
     struct pj_rest_rule rest;
 };
 
-/* Those whom the totals have room for. Without memory, that is less than the snapshot has. */
+/* The cgroups, sockets and devices that the totals have room for. Without memory, they are fewer
+ * than the snapshot has. */
 struct pj_audience {
     const struct pj_names *names;
     size_t n_cgroups, n_sockets, n_devices;

@@ -38,6 +38,5 @@ struct pj_model *pj_calibration_find_model(const struct pj_calibration *calibrat
 struct pj_model *pj_calibration_need_model(struct pj_calibration *calibration,
                                            enum pj_domain_id domain, size_t socket);
 
-/* The count that a domain is divided by under Attribution "Cycles", and until its model is trained.
- */
+/* The slot that divides a domain under Attribution "Cycles", and until its model is trained. */
 size_t pj_calibration_base_slot(const struct pj_calibration *calibration, enum pj_domain_id domain);

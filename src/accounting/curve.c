@@ -14,7 +14,7 @@ static const struct point {
 #define LIGHT_LOAD 0.1
 
 /* The floor as a share of the power at a light load. docs/reference/accuracy.md has the machines.
- * The last is low in their range, since they are old, and newer servers waste less at rest. */
+ * MACHINE_FLOOR is low in their range, since they are old, and newer servers waste less at rest. */
 #define PACKAGE_FLOOR (1.0 / 3)
 #define DRAM_FLOOR 0.6
 #define MACHINE_FLOOR 0.7

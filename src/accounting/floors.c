@@ -13,8 +13,8 @@ struct pj_idle_power pj_learned_floor(const struct pj_floor *floor)
 }
 
 /* The lowest power is kept for good, so one false reading must not set it. A sudden drop counts
- * only once the next reading has it too, and the very first reading gives way if the second belies
- * it. */
+ * only once the next reading has it too, and the very first reading is dropped if the second is far
+ * higher at about the same load. */
 static void remember(struct pj_lowest *lowest, double watts, double load)
 {
     bool is_sudden = watts * WILD_FACTOR < lowest->watts;

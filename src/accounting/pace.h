@@ -12,5 +12,5 @@ struct pj_pace {
     double topdown[PJ_N_TOPDOWN_PARTS]; /* the same */
 };
 
-/* `topdown` is NULL if that is not counted. */
+/* `topdown` is NULL if no top-down events are counted. */
 struct pj_pace pj_pace_of(const struct pj_operands *operands, const struct pj_topdown *topdown);

@@ -29,7 +29,8 @@ bool pj_sleeper_is_due(struct pj_sleeper *sleeper, struct pj_report *report, siz
     if (report->end_ns + (uint64_t)(report->elapsed_s / 2 * 1e9) < sleeper->due_ns)
         return false;
 
-    /* The first pause is cut short at random, or all that fall asleep together would stay so. */
+    /* The first pause is cut short at random, or subjects that fall asleep together would always be
+     * sent in the same sweep. */
     if (sleeper->due_ns == 0)
         interval_s *= (double)(mix(first, GOLDEN) % 256 + 1) / 256;
     sleeper->due_ns = report->end_ns + (uint64_t)(interval_s * 1e9);

@@ -204,8 +204,9 @@ void pj_prices_plain(struct pj_prices *prices, const struct pj_work *work, size_
     prices->unmonitored = slot == PJ_TIME_SLOT ? 1 : pj_work_amount(work, slot) / work->monitored_s;
 }
 
-/* Each list is first scaled to be worth 1 in all: (1 - w) * own / own worth + w * other / its
- * worth. */
+/* Each list is first scaled so that all of the work is worth 1:
+ *
+ *     price = (1 - weight) * own / own_worth + weight * other / other_worth */
 void pj_prices_blend(struct pj_prices *prices, const struct pj_prices *other, double weight,
                      const struct pj_work *work)
 {

@@ -74,8 +74,7 @@ bool pj_work_is_whole(const struct pj_work *work);
 /* The sum of one slot over all types of core. */
 double pj_work_amount(const struct pj_work *work, size_t slot);
 
-/* One of a claim's counts. If its event never had a counter, the mean rate of all claims fills in.
- */
+/* A claim's count `i`. If its event never had a counter, the mean rate of all claims fills in. */
 double pj_work_claimed(const struct pj_work *work, const struct pj_claim *claim, size_t i);
 
 /* What one claim, or all of the work, is worth. */

@@ -61,8 +61,7 @@ extern const struct pj_opening_step pj_opening_steps[];
 /* Adds a descriptor to `epoll_fd`. Returns 0 or -errno. */
 int pj_monitor_poll(struct pj_monitor *monitor, int fd);
 
-/* Whether the platform's meter shows too little to be the whole machine's, and if so what to say.
- */
+/* Whether the platform's meter shows too little to be the whole machine. `why` gets the warning. */
 bool pj_monitor_doubts_platform(const struct pj_monitor *monitor, double platform_w,
                                 double sockets_w, double seconds, struct pj_error *why);
 

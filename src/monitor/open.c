@@ -69,7 +69,7 @@ static int open_energy(struct pj_monitor *monitor, struct pj_error *error)
     return pj_energy_open(add(monitor, &pj_energy_ops, &monitor->energy), &monitor->machine, error);
 }
 
-/* These come too late for a run of `stat`. */
+/* A BMC's readings and those of a VM's host come too late for a run of `stat`. */
 static int open_slow_meters(struct pj_monitor *monitor, struct pj_error *error)
 {
     struct pj_machine *machine = &monitor->machine;

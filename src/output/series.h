@@ -19,5 +19,5 @@ void pj_series_type_instance(const struct pj_value *value, size_t max_length,
  * it catches up in the next report, so that a store that takes differences loses nothing. */
 double pj_series_number(const struct pj_report *report, const struct pj_value *value);
 
-/* Whether the report has such a total that is not really 0. */
+/* Whether the report has a total that is sent as 0 because it is new, and that is not really 0. */
 bool pj_series_hold_back(const struct pj_report *report);

@@ -27,7 +27,7 @@ enum pj_operand {
     PJ_OPERAND_CACHE_MISSES,
     PJ_OPERAND_BRANCHES,
     PJ_OPERAND_BRANCH_MISSES,
-    PJ_OPERAND_TOPDOWN, /* the first of this CPU's events for that */
+    PJ_OPERAND_TOPDOWN, /* the first of this CPU's top-down events */
     PJ_N_OPERANDS = PJ_OPERAND_TOPDOWN + PJ_MAX_TOPDOWN_EVENTS,
 };
 

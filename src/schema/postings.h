@@ -42,8 +42,9 @@ struct pj_posting {
     struct pj_amounts amounts;
 };
 
-/* What was posted before labels came, and is another payer's. It is made after the postings, and
- * only if the file has what it takes: that may have gone to a file that has since been replaced. */
+/* Takes what was posted before a cgroup's labels came, and gives it to the right payer. Moves are
+ * written after the postings. One is skipped if the file lacks the amounts to take, as when they
+ * went to a file that has since been replaced. */
 struct pj_move {
     struct pj_posting from;
     struct pj_payer *to;  /* NULL for `other` */

@@ -127,7 +127,7 @@ struct pj_value *pj_report_add(const struct pj_report_cursor *at, enum pj_unit u
 /* The index after the last value of the subject whose values begin at `first`. */
 size_t pj_report_end_of_subject(const struct pj_report *report, size_t first);
 
-/* A subject's watts in a set of domains. They are NaN if it has none of those
- * domains, or if one of them is not known. `first` is the first of the subject's values. */
+/* A subject's watts in a set of domains. They are NaN if it has none of those domains, or if one of
+ * them is not known. `first` is the first of the subject's values. */
 double pj_report_watts(const struct pj_report *report, const struct pj_value *first,
                        unsigned domains);

@@ -27,7 +27,7 @@ struct pj_setup {
     size_t cycles, instructions, misses; /* their slots, or PJ_TIME_SLOT if they are not counted */
     bool user_only, exclude_guest;
     size_t n_cpu_rows;                /* `n_cpus` with ReportByCpu, else 0 */
-    const struct pj_topdown *topdown; /* what the operands for that are; NULL if there are none */
+    const struct pj_topdown *topdown; /* the design whose top-down events are counted, or NULL */
 };
 
 #define PJ_NO_COUNTS SIZE_MAX
@@ -51,7 +51,7 @@ struct pj_stay {
     uint64_t time_ns;
 };
 
-/* The time that anything did. It includes the time that the hypervisor took. */
+/* The time that anything ran on one CPU. `busy_ns` includes what the hypervisor took. */
 struct pj_cpu_sample {
     uint64_t busy_ns, stolen_ns;
 };
@@ -72,8 +72,8 @@ struct pj_socket_sample {
  * in time. It starts earlier after failed readings, and ends earlier if the sensor is slow. */
 struct pj_energy_sample {
     enum pj_domain_id domain;
-    size_t index;     /* of the socket or the device */
-    uint64_t step_ns; /* unless 0: it is this whole VM's, and comes from its host this often */
+    size_t index;              /* of the socket or the device */
+    uint64_t step_ns;          /* how often a VM's host hands over this energy; 0 for a sensor */
     uint64_t begin_ns, end_ns; /* equal if there is no reading */
     uint64_t energy_uj;
     bool has_gap; /* some of the interval's energy is missing */
@@ -192,7 +192,7 @@ int pj_snapshot_add_stay(struct pj_snapshot *snapshot, struct pj_sample *sample,
 void pj_snapshot_spread(const struct pj_snapshot *snapshot, const struct pj_count *row,
                         struct pj_count *counts);
 
-/* Of one of the cgroups, on all sockets. */
+/* A cgroup's CPU time, summed over all sockets. */
 double pj_sample_cpu_seconds(const struct pj_snapshot *snapshot, const struct pj_sample *sample);
 
 /* The cgroup with this id, or NULL. */

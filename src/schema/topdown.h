@@ -23,7 +23,7 @@ struct pj_topdown {
 
     /* Raw codes, up to a 0. The first two count whenever anything runs. */
     uint64_t events[PJ_MAX_TOPDOWN_EVENTS];
-    const char *listed_event; /* if sysfs lacks it, the PMU lacks them; or NULL */
+    const char *listed_event; /* the PMU has the events only if sysfs lists this; or NULL */
     bool is_led_by_slots;
 
     /* The formula's constants. */

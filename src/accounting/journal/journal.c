@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* While the disk is away, these take at most 19 MB. */
+/* While the ledger cannot be written, these take at most 19 MB. */
 #define MAX_ENTRIES 50000
 
 struct pj_journal {
@@ -146,8 +146,7 @@ static bool has_anything_to_post(const struct pj_sample *sample,
     return sample->labels->request_millicpus > 0 || pj_payer_is_provisional(sample);
 }
 
-/* What cannot be posted to the cgroup is `other`. `cgroup` is NULL if there was no memory for it.
- */
+/* What cannot be posted to the cgroup is `other`. Without memory, `cgroup` is NULL. */
 static void add_cgroup(struct pj_journal *journal, struct pj_paying_cgroup *cgroup,
                        const struct pj_allocation *allocation, size_t index,
                        struct pj_interval sweep)

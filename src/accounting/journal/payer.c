@@ -5,8 +5,8 @@
 
 #include <argz.h>
 
-/* While the disk is away, the first two take at most 16 and 5 MB, and each payer about 300 bytes.
- */
+/* While the ledger cannot be written, postings take at most 16 MB and moves 5 MB. Each payer takes
+ * about 300 bytes more. */
 #define MAX_POSTINGS 200000
 #define MAX_MOVES 50000
 #define MAX_PROVISIONAL 4096

@@ -27,7 +27,8 @@ struct pj_timeline_cursor {
 /* The part of an interval that lies in one entry. */
 struct pj_piece {
     struct pj_interval whole;
-    int64_t serial, period_s, begin_ns, end_ns;
+    int64_t serial, begin_ns, end_ns;
+    int64_t period_s; /* when its period begins */
 };
 
 /* After a step of the clock, the sweep is where the clock now says, and is as long as it was. */

@@ -123,8 +123,7 @@ static void choose_k(const struct sweep *sweep)
     const struct pj_meter_means *means = &rule->means;
     double given_w = sweep->draft->options->idle_platform_w;
 
-    /* A k that follows from an assumed floor is better than none, but must not move a learned one.
-     */
+    /* A k that follows from an assumed floor beats none, but must not move a learned k. */
     if (sweep->sockets.has_assumed_floor && sweep->factor->learned.std_error > 0)
         given_w = PJ_UNSET;
     rule->k = pj_factor_choose(sweep->factor, rule->lag, given_w, sweep->sockets.resting_w,
@@ -135,8 +134,8 @@ static void choose_k(const struct sweep *sweep)
         rule->k = fmin(rule->k, fmax(means->platform_w - means->sockets_w, 0) / means->active_w);
 }
 
-/* It goes by the means, because a meter that lags pairs one sweep's load and GPUs with another's
- * power. */
+/* The floor is assumed from the means, because a meter that lags would pair one sweep's load and
+ * GPUs with another sweep's power. */
 static struct pj_idle_power assume_floor(const struct sweep *sweep)
 {
     const struct pj_meter_means *means = &sweep->rule->means;

@@ -11,7 +11,6 @@
 
 #define MAX_TREE_BYTES ((size_t)2000 << 20)
 #define MAX_FIGURE 1e18
-#define BYTE_ORDER_MARK "\ufeff"
 
 struct matching {
     struct pj_statement *statement;
@@ -359,8 +358,6 @@ static int set_against(struct pj_statement *statement, const char *text, struct 
     PJ_AUTO(json_decref) json_t *earlier = NULL;
     struct pj_warnings *changes = &statement->earlier.changes;
 
-    text = pj_skip_prefix(text, BYTE_ORDER_MARK) ?: text;
-
     int err = pj_json_parse(text, JSON_DECODE_INT_AS_REAL, MAX_TREE_BYTES, &earlier);
     if (err == -EINVAL)
         return refuse_format(error);
@@ -394,7 +391,7 @@ int pj_set_against(struct pj_statement *statement, const char *path, struct pj_e
 
     int err = pj_source_load(path, &text, sha256, &why);
     if (err == 0)
-        err = set_against(statement, text, &why);
+        err = set_against(statement, pj_trim_file(text), &why);
     if (err < 0)
         return PJ_FAIL(error, err, "--against %.200s: %.650s", path, why.text);
     return 0;

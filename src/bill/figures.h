@@ -5,6 +5,8 @@
 #include "bill/amount.h"
 #include "bill/sum.h"
 
+#define PJ_GRAMS_PER_KG 1000
+
 /* The figures that follow from the terms. */
 enum pj_bill_figure {
     PJ_KWH,

@@ -96,16 +96,13 @@ int pj_bill_key_compare(const struct pj_bill_key *key, const char *a, const char
     return strcmp(a, b);
 }
 
-static bool is_in_ledgers(const char *name, const struct pj_strings *groups)
-{
-    if (strcmp(name, "host") == 0 || find_name(pj_key_names, PJ_N_BUILT_IN_KEYS, name))
-        return true;
-    return find_name((const char *const *)groups->items, groups->count, name) != NULL;
-}
-
 bool pj_bill_key_is_in_ledgers(const struct pj_bill_key *key, const struct pj_strings *groups)
 {
-    return key->is_of_time || is_in_ledgers(key->name, groups);
+    if (key->is_of_time || strcmp(key->name, "host") == 0)
+        return true;
+    if (find_name(pj_key_names, PJ_N_BUILT_IN_KEYS, key->name))
+        return true;
+    return find_name((const char *const *)groups->items, groups->count, key->name) != NULL;
 }
 
 void pj_bill_keys_list(const struct pj_bill_keys *keys, const struct pj_strings *groups, char *list,
@@ -119,7 +116,7 @@ void pj_bill_keys_list(const struct pj_bill_keys *keys, const struct pj_strings 
     for (size_t i = 0; i < keys->count; i++) {
         const struct pj_bill_key *key = &keys->items[i];
 
-        if (key->is_set && !is_in_ledgers(key->name, groups))
+        if (key->is_set && !pj_bill_key_is_in_ledgers(key, groups))
             pj_append(list, size, ", ", "%s", key->name);
     }
 }

@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #define UJ_PER_KWH 3.6e12 /* 1,000 W for 3,600 s */
-#define GRAMS_PER_KG 1000
 
 /* A slice, with what a kWh costs and emits in it. */
 struct priced {
@@ -119,9 +118,9 @@ static void add_charge(struct pj_figures *figures, const struct pj_entry_poster 
     pj_amount_add(&amounts[PJ_IDLE_KWH], kwh_of(tariff, idle_uj));
     pj_amount_add(&amounts[PJ_ESTIMATED_KWH], kwh_of(tariff, estimated_uj));
     add_cost(figures, PJ_ENERGY_COST, kwh * priced->per_kwh[PJ_PRICE]);
-    pj_amount_add(&amounts[PJ_CO2_KG], kwh * priced->per_kwh[PJ_CARBON] / GRAMS_PER_KG);
+    pj_amount_add(&amounts[PJ_CO2_KG], kwh * priced->per_kwh[PJ_CARBON] / PJ_GRAMS_PER_KG);
     pj_amount_add(&amounts[PJ_MARKET_CO2_KG],
-                  kwh * priced->per_kwh[PJ_MARKET_CARBON] / GRAMS_PER_KG);
+                  kwh * priced->per_kwh[PJ_MARKET_CARBON] / PJ_GRAMS_PER_KG);
 
     double hours = charge->host_share * (double)pj_span_length(slice->time) / (double)PJ_HOUR_NS;
     add_cost(figures, PJ_HOST_COST, hours * tariff->cost_per_hour);

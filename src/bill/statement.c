@@ -5,8 +5,6 @@
 #include "bill/rounding.h"
 #include "bill/sharing.h"
 
-#define GRAMS_PER_KG 1000
-
 int pj_statement_open(struct pj_statement *statement, const struct pj_terms *terms,
                       struct pj_error *error)
 {
@@ -110,8 +108,8 @@ long double pj_statement_mean(const struct pj_statement *statement, enum pj_rate
     if (kind == PJ_PRICE)
         return pj_figure(figures, PJ_ENERGY_COST) / kwh;
     if (kind == PJ_CARBON)
-        return pj_figure(figures, PJ_CO2_KG) * GRAMS_PER_KG / kwh;
-    return pj_figure(figures, PJ_MARKET_CO2_KG) * GRAMS_PER_KG / kwh;
+        return pj_figure(figures, PJ_CO2_KG) * PJ_GRAMS_PER_KG / kwh;
+    return pj_figure(figures, PJ_MARKET_CO2_KG) * PJ_GRAMS_PER_KG / kwh;
 }
 
 static void choose_decimals(struct pj_statement *statement, const struct pj_figures *total)

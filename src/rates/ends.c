@@ -4,16 +4,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-static struct pj_stamp read_start(const struct pj_quotes *quotes, const struct pj_timing *timing,
-                                  size_t index)
-{
-    struct pj_stamp start;
-
-    pj_time_text_parse(pj_quote_time(quotes, index), timing->date_format, timing->has_ranges,
-                       &start);
-    return start;
-}
-
 /* An end is a whole time, or only a time of day. "10:59" stands for 11:00. */
 static bool read_end(const struct pj_quotes *quotes, const struct pj_timing *timing, size_t index,
                      struct pj_stamp *end)
@@ -30,7 +20,7 @@ static bool read_end(const struct pj_quotes *quotes, const struct pj_timing *tim
         if (!pj_stamp_parse(dated, PJ_ISO_DATE, &clock))
             return false;
 
-        *end = read_start(quotes, timing, index);
+        *end = pj_quote_stamp(quotes, timing, index);
         end->naive_s += PJ_DAY_S - (end->naive_s - clock.naive_s + PJ_DAY_S) % PJ_DAY_S;
     }
 
@@ -58,7 +48,7 @@ static bool includes_last_day(const struct pj_quotes *quotes, const struct pj_ti
 static int64_t extrapolate(const struct pj_quotes *quotes, const struct pj_timing *timing)
 {
     const struct pj_quote *last = &quotes->items[quotes->count - 1], *before = last;
-    struct pj_stamp end = read_start(quotes, timing, quotes->count - 1);
+    struct pj_stamp end = pj_quote_stamp(quotes, timing, quotes->count - 1);
     struct tm from, to;
 
     while (before > quotes->items && before->at_s == last->at_s)

@@ -304,6 +304,16 @@ const char *pj_quote_end(const struct pj_quotes *quotes, size_t index)
     return strchr(pj_quote_value(quotes, index), '\0') + 1;
 }
 
+struct pj_stamp pj_quote_stamp(const struct pj_quotes *quotes, const struct pj_timing *timing,
+                               size_t index)
+{
+    struct pj_stamp stamp;
+
+    pj_time_text_parse(pj_quote_time(quotes, index), timing->date_format, timing->has_ranges,
+                       &stamp);
+    return stamp;
+}
+
 static const struct pj_row *find_line(const struct pj_sheet *sheet, struct pj_csv *csv, size_t line)
 {
     const struct pj_row *row;

@@ -42,6 +42,10 @@ const char *pj_quote_time(const struct pj_quotes *quotes, size_t index);
 const char *pj_quote_value(const struct pj_quotes *quotes, size_t index);
 const char *pj_quote_end(const struct pj_quotes *quotes, size_t index); /* from the end column */
 
+/* Parses the quote's time. The date format must have been chosen, and so fits every quote. */
+struct pj_stamp pj_quote_stamp(const struct pj_quotes *quotes, const struct pj_timing *timing,
+                               size_t index);
+
 /* Finds a column of names in which two lines differ, and gives "COLUMN=VALUE" for the first line.
  * Returns false if there is none. */
 bool pj_quotes_tell_apart(const struct pj_sheet *sheet, size_t first_line, size_t second_line,

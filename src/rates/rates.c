@@ -52,7 +52,7 @@ int pj_rates_mean(const struct pj_rates *rates, int64_t from_s, int64_t to_s, do
                   struct pj_error *error)
 {
     *mean = 0;
-    for (int64_t at_s = from_s; rates->count > 0 && at_s < to_s;) {
+    for (int64_t at_s = from_s; at_s < to_s;) {
         const struct pj_rate *step = find_step(rates, at_s);
         int64_t end_s = MIN(step->until_s, to_s);
 

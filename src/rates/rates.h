@@ -19,7 +19,7 @@ struct pj_rates_options {
     bool holds;                       /* the nearest value stands in where the file has none */
 };
 
-/* All zeros is none. */
+/* Once it has been read, it has at least one step. */
 struct pj_rates {
     struct pj_rates_options options;
     const char *name;
@@ -36,6 +36,6 @@ struct pj_rates {
 
 void pj_rates_clear(struct pj_rates *rates);
 
-/* The mean over an interval; 0 without rates. Returns 0, or -ERANGE if it is not covered. */
+/* Finds the mean over an interval. Returns 0, or -ERANGE with a text if it is not covered. */
 int pj_rates_mean(const struct pj_rates *rates, int64_t from_s, int64_t to_s, double *mean,
                   struct pj_error *error);

@@ -19,12 +19,6 @@ struct reading {
     char heading[200];
 };
 
-static bool read_stamp(const struct reading *reading, size_t index, struct pj_stamp *stamp)
-{
-    return pj_time_text_parse(pj_quote_time(reading->quotes, index), reading->timing->date_format,
-                              reading->timing->has_ranges, stamp);
-}
-
 /* What follows the dash changes in every row of ranges. An offset changes twice a year. */
 static bool has_ranges(const struct pj_quotes *quotes)
 {
@@ -194,14 +188,13 @@ static void resolve_stamps(struct reading *reading)
     struct pj_quotes *quotes = reading->quotes;
     int direction = find_direction(quotes);
     bool is_repeat = false;
-    struct pj_stamp stamp;
 
     qsort_r(quotes->items, quotes->count, sizeof *quotes->items, by_naive_time, &direction);
     for (size_t i = 0; i < quotes->count; i++) {
         struct pj_quote *quote = &quotes->items[i];
+        struct pj_stamp stamp = pj_quote_stamp(quotes, reading->timing, i);
 
         is_repeat = i > 0 && quote->naive_s == quote[-1].naive_s && !is_repeat;
-        read_stamp(reading, i, &stamp);
         quote->at_s = pj_stamp_resolve(&stamp, is_repeat ? quote[-1].at_s : INT64_MIN);
     }
     qsort(quotes->items, quotes->count, sizeof *quotes->items, by_time);
@@ -241,10 +234,10 @@ static int resolve_in_zone(struct reading *reading, const char *zone, struct pj_
 static bool survey_stamps(struct reading *reading)
 {
     bool needs_zone = reading->options->step_minutes > 0;
-    struct pj_stamp stamp;
 
     for (size_t i = 0; i < reading->quotes->count; i++) {
-        read_stamp(reading, i, &stamp);
+        struct pj_stamp stamp = pj_quote_stamp(reading->quotes, reading->timing, i);
+
         needs_zone |= !stamp.has_zone;
         reading->timing->has_time_of_day |= stamp.has_time;
     }

@@ -86,7 +86,10 @@ static int check_spellings(struct pj_statement *statement, const struct pj_owner
     char lower[200];
 
     for (size_t i = 0; (label = argz_next(ownership->labels, ownership->size, label)); i++) {
-        int differs = keys->items[i].is_set ? pj_lines_note_value(&statement->labels, i, label) : 0;
+        if (!keys->items[i].is_set)
+            continue;
+
+        int differs = pj_lines_note_value(&statement->labels, i, label);
         if (differs < 0)
             return differs;
         if (!differs)

@@ -49,28 +49,30 @@ static bool has_same(const json_t *a, const json_t *b, const char *key)
 /* New terms or files change the rates of many hosts, and that need not be said for each. */
 static int compare_hosts(const struct comparison *comparison, bool has_new_terms)
 {
-    PJ_AUTO(json_decref) json_t *digests = json_object();
+    PJ_AUTO(json_decref) json_t *by_name = json_object();
     json_t *item;
     size_t i;
 
     json_array_foreach(json_object_get(comparison->before, "hosts"), i, item) {
         const char *name = pj_json_member(item, "host");
 
-        if (json_object_set(digests, name, item) < 0)
+        if (json_object_set(by_name, name, item) < 0)
             return -ENOMEM;
     }
     json_array_foreach(json_object_get(comparison->now, "hosts"), i, item) {
         const char *name = pj_json_member(item, "host");
-        const json_t *before = json_object_get(digests, name);
+        const json_t *before = json_object_get(by_name, name);
 
-        if (!before)
+        if (!before) {
             pj_warn(comparison->changes, "the host %.200s is new since the earlier statement",
                     name);
-        if (before && !has_same(before, item, "digest"))
+            continue;
+        }
+        if (!has_same(before, item, "digest"))
             pj_warn(comparison->changes,
                     "the ledger of %.200s has changed for this range since the earlier statement",
                     name);
-        if (before && !has_same(before, item, "rate_files") && !has_new_terms)
+        if (!has_same(before, item, "rate_files") && !has_new_terms)
             pj_warn(comparison->changes,
                     "the host %.200s has other files of rates than in the earlier statement", name);
     }

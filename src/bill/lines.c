@@ -96,8 +96,10 @@ struct pj_party *pj_lines_party(struct pj_lines *lines, enum pj_line_kind kind,
     lines->parties.compare = compare_parties;
 
     struct pj_party *known = pj_index_find(&lines->parties, party);
-    if (known || pj_index_add(&lines->parties, party) < 0)
+    if (known)
         return known;
+    if (pj_index_add(&lines->parties, party) < 0)
+        return NULL;
     return PJ_TAKE(party);
 }
 

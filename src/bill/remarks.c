@@ -147,11 +147,12 @@ static void remark_on_absence(const struct pj_coverage *coverage, const struct p
     bool is_later = host->life.begin_ns / PJ_SECOND_NS >= coverage->to_s;
     char time[PJ_TIME_SIZE];
 
-    if (!host->is_counted && is_later && host->life.end_ns > 0)
-        pj_log(log, PJ_WARNING, "%s is not counted, since its ledger begins later, at %s",
-               host->name, pj_format_ns(host->life.begin_ns, time));
-    if (!host->is_counted)
+    if (!host->is_counted) {
+        if (is_later && host->life.end_ns > 0)
+            pj_log(log, PJ_WARNING, "%s is not counted, since its ledger begins later, at %s",
+                   host->name, pj_format_ns(host->life.begin_ns, time));
         return;
+    }
 
     if (is_later)
         pj_log(log, PJ_WARNING,

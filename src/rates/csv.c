@@ -47,8 +47,12 @@ static void make_spaces_plain(char *cell)
     for (const char *in = cell; *in;) {
         const char *rest = pj_skip_prefix(in, "\u00a0") ?: pj_skip_prefix(in, "\u202f");
 
-        *out++ = (char)(rest ? ' ' : *in);
-        in = rest ?: in + 1;
+        if (rest) {
+            *out++ = ' ';
+            in = rest;
+        } else {
+            *out++ = *in++;
+        }
     }
     *out = '\0';
 }
@@ -101,7 +105,8 @@ static int parse_row(struct pj_csv *csv, struct pj_error *error)
     while (!csv->has_row && *csv->next) {
         size_t length = strcspn(csv->next, "\r\n");
 
-        length += csv->next[length] != '\0';
+        if (csv->next[length])
+            length++;
         if (csv->next + length - start > MAX_ROW_BYTES)
             return PJ_FAIL(error, -E2BIG,
                            "the row in line %zu is longer than %d bytes. Close its quote, or save "

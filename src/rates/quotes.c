@@ -7,7 +7,6 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <sys/param.h>
 
 #define MAX_FILTERS 16
 #define LIST_SIZE (PJ_MESSAGE_SIZE / 2)
@@ -58,15 +57,17 @@ static int choose_column(const struct selection *selection, size_t *out, struct 
         bool fits = i != sheet->time_column && is_wanted(selection, i);
 
         if (!sheet->has_numbers[i]) {
-            unreadable = fits ? MIN(i, unreadable) : unreadable;
+            if (fits && unreadable == PJ_NO_COLUMN)
+                unreadable = i;
             continue;
         }
         pj_sheet_describe(sheet, i, list, sizeof list);
         numeric = i;
         n_numeric++;
-        n_wanted += fits;
-        if (fits)
+        if (fits) {
             *out = i;
+            n_wanted++;
+        }
     }
 
     if (sheet->headings.count > 0 && numeric >= sheet->headings.count)
@@ -207,7 +208,8 @@ static void note_stray(struct selection *selection, const struct pj_row *row, si
 /* "7", "H07" or "07 - 08". */
 static int read_number(const char *cell)
 {
-    cell += *cell == 'H' || *cell == 'h';
+    if (*cell == 'H' || *cell == 'h')
+        cell++;
 
     size_t length = strspn(cell, PJ_DIGITS);
     if (length == 0 || length > 4 || !strchr(" -", cell[length]))
@@ -258,9 +260,11 @@ static int take_row(struct pj_quotes *quotes, struct selection *selection, const
         return PJ_FAIL(error, -EINVAL, "%s", selection->stray.text);
     if (add_quote(quotes, selection->sheet, row, time) < 0)
         return PJ_NO_MEMORY(error);
-    return check_fact(quotes->unit_cell, selection->unit_column, selection, row, error)
-               ?: check_fact(quotes->currency_cell, selection->currency_column, selection, row,
-                             error);
+
+    int err = check_fact(quotes->unit_cell, selection->unit_column, selection, row, error);
+    if (err < 0)
+        return err;
+    return check_fact(quotes->currency_cell, selection->currency_column, selection, row, error);
 }
 
 int pj_quotes_read(struct pj_quotes *quotes, const struct pj_sheet *sheet,

@@ -130,14 +130,17 @@ static int add_heading_or_title(struct pj_sheet *sheet, const struct pj_row *row
     for (size_t i = 0; i < row->count; i++)
         n_filled += row->cells[i][0] != '\0';
 
-    if (row->count == sheet->headings.count && n_filled > (*row->cells[0] ? 1U : 0U))
+    bool is_filled_past_first = n_filled > 1 || (n_filled == 1 && !*row->cells[0]);
+    if (row->count == sheet->headings.count && is_filled_past_first)
         return join_headings(&sheet->headings, row);
     if (n_filled < 2)
         return add_cells(&sheet->titles, row);
 
-    int err = pj_strings_add_all(&sheet->titles, &sheet->headings);
+    /* The lowest row of headings counts, and those above it were titles. */
+    if (pj_strings_add_all(&sheet->titles, &sheet->headings) < 0)
+        return -ENOMEM;
     pj_strings_clear(&sheet->headings);
-    return err ?: add_cells(&sheet->headings, row);
+    return add_cells(&sheet->headings, row);
 }
 
 static bool has_cells(const struct pj_row *row, size_t first, const char *const patterns[3])
@@ -157,8 +160,7 @@ static const char *diagnose(const struct pj_row *row)
 
     if (row->count == 1 && strstr(row->cells[0], ",\"") && *row->cells[0] != '"')
         return "each row is one quoted cell, as when a spreadsheet has opened a file with the "
-               "wrong "
-               "delimiter and saved it. Use the file as it was downloaded";
+               "wrong delimiter and saved it. Use the file as it was downloaded";
     for (size_t i = 0; i < row->count; i++) {
         if (has_cells(row, i, date))
             return "the year, the month and the day are in separate columns. Join them into one "
@@ -210,7 +212,8 @@ static int find_table(struct pj_sheet *sheet, const char **cause, struct pj_erro
             sheet->end_column = find_end_column(sheet);
             return add_cells(&sheet->first_row, row) < 0 ? PJ_NO_MEMORY(error) : 1;
         }
-        *cause = *cause ?: diagnose(row);
+        if (!*cause)
+            *cause = diagnose(row);
         if (!has_time && add_heading_or_title(sheet, row) < 0)
             return PJ_NO_MEMORY(error);
     }

@@ -138,11 +138,14 @@ static int set_lengths(struct pj_rates *rates, const struct pj_timing *timing,
     spacing.lengths_s = lengths_s;
     find_spacing(rates, &spacing);
 
-    for (size_t i = 0; timing->are_ends && i < rates->count; i++) {
-        steps[i].until_s = steps[i].from_s;
-        steps[i].from_s -= length_of(&spacing, i > 0 ? i - 1 : 0);
+    if (timing->are_ends) {
+        for (size_t i = 0; i < rates->count; i++) {
+            steps[i].until_s = steps[i].from_s;
+            steps[i].from_s -= length_of(&spacing, i > 0 ? i - 1 : 0);
+        }
+        return 0;
     }
-    for (size_t i = 0; !timing->are_ends && i < spacing.count; i++) {
+    for (size_t i = 0; i < spacing.count; i++) {
         if (steps[i].until_s == 0)
             steps[i].until_s = steps[i].from_s + length_of(&spacing, i);
         steps[i].until_s = MIN(steps[i].until_s, steps[i + 1].from_s);
@@ -179,7 +182,9 @@ int pj_rates_make_steps(struct pj_rates *rates, const struct pj_quotes *quotes,
     if (!rates->steps)
         return PJ_NO_MEMORY(error);
 
-    int err = list_times(rates, quotes, sheet, timing, error) ?: set_lengths(rates, timing, error);
+    int err = list_times(rates, quotes, sheet, timing, error);
+    if (err == 0)
+        err = set_lengths(rates, timing, error);
     if (err == 0 && rates->options.holds)
         hold_values(rates);
     return err;

@@ -171,14 +171,18 @@ static int by_naive_time(const void *a, const void *b, void *direction)
 {
     const struct pj_quote *x = a, *y = b;
 
-    return PJ_COMPARE(x->naive_s, y->naive_s) ?: *(int *)direction * PJ_COMPARE(x->line, y->line);
+    if (x->naive_s != y->naive_s)
+        return PJ_COMPARE(x->naive_s, y->naive_s);
+    return *(int *)direction * PJ_COMPARE(x->line, y->line);
 }
 
 static int by_time(const void *a, const void *b)
 {
     const struct pj_quote *x = a, *y = b;
 
-    return PJ_COMPARE(x->at_s, y->at_s) ?: PJ_COMPARE(x->line, y->line);
+    if (x->at_s != y->at_s)
+        return PJ_COMPARE(x->at_s, y->at_s);
+    return PJ_COMPARE(x->line, y->line);
 }
 
 /* Of two rows with a time that the clocks repeat, the one that comes first in the file's own
@@ -290,12 +294,18 @@ int pj_times_read(struct pj_quotes *quotes, const struct pj_sheet *sheet,
 
     timing->has_ranges = has_ranges(quotes);
     timing->has_end_column = sheet->end_column != PJ_NO_COLUMN;
-    for (size_t i = 0; i < (sheet->is_time_split ? 2U : 1U); i++)
+    pj_format(reading.heading, sizeof reading.heading, "%s",
+              pj_sheet_heading(sheet, sheet->time_column));
+    if (sheet->is_time_split)
         pj_append(reading.heading, sizeof reading.heading, " ", "%s",
-                  pj_sheet_heading(sheet, sheet->time_column + i));
+                  pj_sheet_heading(sheet, sheet->time_column + 1));
 
-    int err = choose_date_format(&reading, error) ?: choose_ends(&reading, rates->name, log, error);
+    int err = choose_date_format(&reading, error);
+    if (err == 0)
+        err = choose_ends(&reading, rates->name, log, error);
     if (err == 0 && survey_stamps(&reading) && !rates->options.zone)
         err = choose_zone(&reading, rates->name, named, log, error);
-    return err ?: resolve_in_zone(&reading, rates->options.zone ?: named, error);
+    if (err < 0)
+        return err;
+    return resolve_in_zone(&reading, rates->options.zone ?: named, error);
 }

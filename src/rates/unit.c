@@ -41,8 +41,10 @@ static double look_up(const struct spelling *table, const char *word)
     return table->factor;
 }
 
-/* A slash and a bracket are words too. There is an empty one before the first and after the last,
- * so every word has neighbours. */
+/* A slash and a bracket are words too. Three empty words come before the first, and one after the
+ * last, so that read_unit() can look at any word's neighbours. */
+#define FIRST_WORD 3
+
 struct words {
     size_t count;
     struct word {
@@ -63,14 +65,14 @@ static void drop_gas(char *word)
 
 static void split(const char *text, struct words *words)
 {
-    *words = (struct words){.count = 3};
+    *words = (struct words){.count = FIRST_WORD};
 
     while (*(text += strspn(text, PJ_SPACES "_,;:\"")) && words->count < MAX_WORDS) {
         size_t length = strcspn(text, PJ_SPACES "_,;:\"/()[]") ?: 1;
-        struct word word;
+        struct word word = {0};
 
         pj_format(word.typed, MAX_WORD_SIZE, "%.*s", (int)length, text);
-        for (size_t i = 0; i < MAX_WORD_SIZE && (i == 0 || word.typed[i - 1]); i++)
+        for (size_t i = 0; word.typed[i]; i++)
             word.text[i] = (char)tolower((unsigned char)word.typed[i]);
         text += length;
 
@@ -135,7 +137,7 @@ enum pj_unit_search pj_unit_find(const char *text, bool is_price, struct pj_rate
     struct pj_rate_unit found;
 
     split(text, &words);
-    for (size_t i = 3; i < words.count; i++) {
+    for (size_t i = FIRST_WORD; i < words.count; i++) {
         if (!looks_like_energy(&words.items[i]))
             continue;
         if (!read_unit(&words.items[i], is_price, &found) ||
@@ -158,7 +160,7 @@ bool pj_unit_is_hinted(const char *text, bool is_price)
         return true;
 
     split(text, &words);
-    for (size_t i = 3; i < words.count; i++) {
+    for (size_t i = FIRST_WORD; i < words.count; i++) {
         if (pj_list_has(hints, words.items[i].text))
             return true;
     }
@@ -170,10 +172,13 @@ bool pj_unit_parse(const char *text, bool is_price, struct pj_rate_unit *unit)
     struct words words;
 
     split(text, &words);
-    if (is_price && words.count == 4) {
-        *unit = (struct pj_rate_unit){.factor = look_up(energies, words.items[3].text)};
-        pj_format(unit->name, sizeof unit->name, "prices for a %s", words.items[3].typed);
+
+    /* It is either one word, such as "MWh", or three, such as "EUR / MWh". */
+    const struct word *last = &words.items[words.count - 1];
+    if (is_price && words.count == FIRST_WORD + 1) {
+        *unit = (struct pj_rate_unit){.factor = look_up(energies, last->text)};
+        pj_format(unit->name, sizeof unit->name, "prices for a %s", last->typed);
         return unit->factor > 0;
     }
-    return words.count == 6 && read_unit(&words.items[5], is_price, unit);
+    return words.count == FIRST_WORD + 3 && read_unit(last, is_price, unit);
 }

@@ -17,7 +17,9 @@
 
 bool pj_value_is_possible(double value, bool is_price)
 {
-    return is_price ? fabs(value) <= MAX_PRICE : value >= 0 && value <= MAX_GRAMS;
+    if (is_price)
+        return fabs(value) <= MAX_PRICE;
+    return value >= 0 && value <= MAX_GRAMS;
 }
 
 /* Returns the first quote that is not a number with this decimal mark, or the number of quotes. */
@@ -38,10 +40,14 @@ static size_t parse_values(struct pj_quotes *quotes, char decimal)
 static int choose_decimal(struct pj_quotes *quotes, char delimiter, const char *given,
                           struct pj_error *error)
 {
-    size_t by_comma = given && *given == '.' ? 0 : parse_values(quotes, ',');
-    size_t by_point = given && *given == ',' ? 0 : parse_values(quotes, '.');
-    size_t bad = MAX(by_comma, by_point);
+    size_t by_comma = 0, by_point = 0; /* how many quotes each mark fits, from the first on */
 
+    if (!given || *given == ',')
+        by_comma = parse_values(quotes, ',');
+    if (!given || *given == '.')
+        by_point = parse_values(quotes, '.');
+
+    size_t bad = MAX(by_comma, by_point);
     if (bad < quotes->count)
         return PJ_FAIL(error, -EINVAL,
                        "line %zu has \"%.60s\", which is not a number like those before it. Mend "
@@ -132,8 +138,9 @@ static int choose_unit(const struct pj_quotes *quotes, const struct pj_sheet *sh
         return 0;
 
     *unit = (struct pj_rate_unit){.factor = 1};
-    if (options->is_price ? are_mostly_within(quotes, 0, MAX_USUAL_PRICE)
-                          : are_mostly_within(quotes, MIN_USUAL_GRAMS, MAX_USUAL_GRAMS))
+    if (options->is_price && are_mostly_within(quotes, 0, MAX_USUAL_PRICE))
+        return 0;
+    if (!options->is_price && are_mostly_within(quotes, MIN_USUAL_GRAMS, MAX_USUAL_GRAMS))
         return 0;
     return PJ_FAIL(error, -EINVAL,
                    "it names no unit, and its values, such as %.20s, are not plainly %s for a kWh. "
@@ -194,7 +201,9 @@ int pj_values_read(struct pj_quotes *quotes, const struct pj_sheet *sheet, struc
 
     if (err == 0)
         err = choose_unit(quotes, sheet, rates, error);
-    if (err == 0 && rates->options.is_price)
+    if (err < 0)
+        return err;
+    if (rates->options.is_price)
         find_currency(quotes, sheet, &rates->unit);
-    return err ?: convert(quotes, rates, error);
+    return convert(quotes, rates, error);
 }

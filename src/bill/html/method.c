@@ -96,10 +96,12 @@ static void print_shares(const struct pj_terms *terms, FILE *stream)
         fprintf(stream, "%swork outside the workloads", before);
         before = " and of ";
     }
-    if (terms->shares.count > 0 && pj_terms_are_narrowed(terms))
-        fprintf(stream, "%ssome common workloads", before);
-
-    for (size_t i = 0; i < terms->shares.count && !pj_terms_are_narrowed(terms); i++) {
+    for (size_t i = 0; i < terms->shares.count; i++) {
+        /* A tenant must not see the names of the others. */
+        if (pj_terms_are_narrowed(terms)) {
+            fprintf(stream, "%ssome common workloads", before);
+            break;
+        }
         fputs(before, stream);
         pj_html_name(terms->keys.items[terms->shares.items[i].key].name, stream);
         fputc(' ', stream);

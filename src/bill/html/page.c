@@ -29,7 +29,10 @@ static void print_subject(const struct pj_terms *terms, void (*print)(const char
             fputs(", ", stream);
         print(terms->only.items[i].value, stream);
     }
-    for (size_t i = 0; i < terms->keys.n_by && !pj_terms_are_narrowed(terms); i++) {
+    if (pj_terms_are_narrowed(terms))
+        return;
+
+    for (size_t i = 0; i < terms->keys.n_by; i++) {
         fputs(i > 0 ? ", " : "By ", stream);
         print(terms->keys.items[i].name, stream);
     }

@@ -96,7 +96,8 @@ static int refuse_keys(json_t *object, struct pj_error *error)
     return PJ_FAIL(error, -EINVAL, "it was made with --by %s. Give the same --by", names);
 }
 
-/* Returns the time of an earlier row. The shortest of its keys of time has the most digits. */
+/* Returns the time of an earlier row. If it has several keys of time, such as month and day, the
+ * longest value is the most exact. */
 static struct pj_span read_time(const struct matching *matching, const char *const *values)
 {
     const struct pj_terms *terms = matching->statement->terms;
@@ -170,7 +171,8 @@ static int add_row(const struct matching *matching, enum pj_line_kind kind, cons
     return 0;
 }
 
-/* The earlier statement has such a row if it was itself set against one before. */
+/* If the earlier statement was itself made with --against, it has rows of zeros for parties that
+ * had gone by then. */
 static bool is_empty(const struct pj_figures *figures)
 {
     return pj_sum_value(figures->joules) == 0 && pj_sum_value(figures->cpu_seconds) == 0 &&
@@ -207,7 +209,7 @@ static int add_rows(const struct matching *matching, const char *list, struct pj
     return 0;
 }
 
-/* The first statements had idle and other only as sums. */
+/* For an older file, which has no `unallocated_rows`, only the sums of idle and other. */
 static int add_unallocated_sums(const struct matching *matching, struct pj_error *error)
 {
     const json_t *sums = json_object_get(matching->earlier, "unallocated");
@@ -223,8 +225,8 @@ static int add_unallocated_sums(const struct matching *matching, struct pj_error
     return 0;
 }
 
-/* Two months that were billed in different zones overlap by some hours, and are still two months.
- */
+/* Neighbouring months overlap by some hours if they were billed in different time zones. So the
+ * ranges count as overlapping only if they share more than half of the shorter one. */
 static bool mostly_overlaps(const struct pj_earlier *earlier, const struct pj_coverage *now)
 {
     int64_t common_s = MIN(earlier->to_s, now->to_s) - MAX(earlier->from_s, now->from_s);
@@ -332,8 +334,8 @@ static int match_rows(struct matching *matching, struct pj_error *error)
     return add_unallocated_sums(matching, error);
 }
 
-/* A host whose ledger has been lost is in no coverage, so only the earlier statement tells of it.
- */
+/* Checks --min-coverage again, with 0% for each host that the earlier statement has and no ledger
+ * does. The first check cannot know of those hosts. */
 static int check_coverage(const struct pj_statement *statement, struct pj_error *error)
 {
     const struct pj_coverage *coverage = &statement->coverage;

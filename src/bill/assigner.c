@@ -56,7 +56,7 @@ static const char *label_of(const struct pj_assigner *assigner, struct pj_rows *
     return PJ_UNASSIGNED;
 }
 
-/* It holds for no time yet. Returns NULL without memory. */
+/* Its `holds` is empty, so pj_assign() will call decide(). Returns NULL without memory. */
 static struct pj_ownership *new_ownership(const struct pj_assigner *assigner,
                                           struct pj_rows *labels, json_t *groups)
 {
@@ -78,7 +78,8 @@ static struct pj_ownership *new_ownership(const struct pj_assigner *assigner,
     return ownership;
 }
 
-/* Once a file sets a key, its values have no letter case. That can join two tenants. */
+/* If a file sets a key, letter case is ignored in that key's values. This warns if two tenants,
+ * such as "Web" and "web", are therefore billed as one. */
 static int check_spellings(struct pj_statement *statement, const struct pj_ownership *ownership)
 {
     const struct pj_bill_keys *keys = &statement->terms->keys;

@@ -9,7 +9,7 @@ struct pj_ownership {
     struct pj_party *party;    /* among the statement's `gathered` */
     struct pj_party *workload; /* among its `workloads`, or NULL */
     bool is_shown;             /* by --only */
-    struct pj_span holds;      /* all that stays the same throughout this time */
+    struct pj_span holds;      /* the fields above are valid throughout this time */
 
     int64_t workload_id;
     size_t size;

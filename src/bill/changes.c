@@ -195,7 +195,7 @@ int pj_find_changes(struct pj_statement *statement, const json_t *earlier, bool 
     statement->earlier.n_lost_hosts =
         find_missing_hosts(&comparison, json_object_get(earlier, "hosts"));
 
-    /* Another month has other facts and other prices, and that is no news. */
+    /* The inputs are compared only for the same range, since another range has other inputs. */
     if (statement->earlier.from_s != coverage->from_s || statement->earlier.to_s != coverage->to_s)
         return 0;
     if (!comparison.before) {

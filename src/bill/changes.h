@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Says what a statement was made from that an earlier one was not, and the other way round. */
+/* Lists how a statement's hosts, terms and files differ from those of an earlier statement. */
 #pragma once
 
 #include "base/json.h"

@@ -182,7 +182,7 @@ static bool is_heavier(struct pj_reader *reader, enum pj_idle_rule rule, const s
     return pj_labels_digest(reader, a->workload_id) > pj_labels_digest(reader, b->workload_id);
 }
 
-/* Moves up to so many microjoules from the idle line to a workload. */
+/* Moves microjoules from the idle line to a workload, but no more than the idle line has. */
 static void move_idle(struct pj_charge *idle, struct pj_charge *charge, uint64_t sensed_uj,
                       uint64_t estimated_uj)
 {

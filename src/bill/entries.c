@@ -237,7 +237,8 @@ static int read_head(struct billing *billing, struct pj_reader *reader, const st
     return 0;
 }
 
-/* A period can have several entries, and must be counted once. These are the last that were. */
+/* A period can have several entries, and must be counted once. So the last period that was counted
+ * is remembered. */
 struct counted_periods {
     int64_t floorless_s, assumed_s;
 };

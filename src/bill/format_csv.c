@@ -3,7 +3,7 @@
 
 #include "bill/cells.h"
 
-/* Columns that came later stand at the end, so that a script can go by position. */
+/* Scripts may find a column by its position, so this order must not change. */
 static const enum pj_bill_figure first_figures[] = {PJ_KWH, PJ_COST, PJ_CO2_KG};
 static const enum pj_bill_figure last_figures[] = {PJ_ENERGY_COST, PJ_HOST_COST, PJ_SHARED_COST,
                                                    PJ_MARKET_CO2_KG, PJ_EMBODIED_CO2_KG};

@@ -159,8 +159,8 @@ static bool is_slip(const char *typed, const char *meant)
     return are_swapped && strcasecmp(typed + 2, meant + 2) == 0;
 }
 
-/* A file may set any new key, and so "set:taem" would correct nothing without a word. It is taken
- * for a slip if nothing uses that key, and the file does not also set the one that is used. */
+/* A file may set any new key, so the mistyped "set:taem" would silently have no effect. Returns
+ * "team" if that key is used, "taem" is not, and the file does not also set "team". */
 static const char *find_meant_key(const struct pj_map_column *columns, size_t count,
                                   const struct pj_bill_key *key, const struct pj_bill_keys *keys)
 {

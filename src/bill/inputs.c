@@ -7,8 +7,8 @@
 
 #include <string.h>
 
-/* Takes the text over into an array that it keeps sorted, so that the flags' order does not show.
- */
+/* Takes ownership of `text`. The array is kept sorted, so that the order of the flags does not
+ * change the statement. */
 static int insert_sorted(json_t *array, json_t *text)
 {
     size_t place = 0;

@@ -17,14 +17,13 @@ struct pj_bill_keys {
         char name[PJ_BILL_KEY_SIZE];
         bool is_of_time; /* month, day or hour */
         bool is_of_host; /* `host`, or set by --hosts; idle and other have these keys too */
-        bool is_set;     /* by a file. Spreadsheets change letter case, so its values have none */
+        bool is_set;     /* by a file. Its values' letter case is then ignored */
         bool is_used;    /* by a flag, or by a column that matches it */
     } items[PJ_MAX_BILL_KEYS];
     size_t count, n_by;
 };
 
-/* Whether two names mean one key. Letter case does not count, and "cost-centre" is "cost_centre".
- */
+/* Whether two names mean one key. Letter case is ignored, and "cost-centre" is "cost_centre". */
 bool pj_bill_key_is_called(const char *name, const char *other);
 
 /* Returns the key's index, or -1. */
@@ -47,7 +46,8 @@ size_t pj_bill_keys_for_kind(const struct pj_bill_keys *keys);
  * order in which they are met does not matter. */
 void pj_settle_spelling(char *kept, const char *other);
 
-/* Compares two values of the key, as strcmp() does. */
+/* Compares two values of the key, as strcmp() does. Letter case is ignored for hosts, and for keys
+ * that a file sets, since spreadsheets change it. */
 int pj_bill_key_compare(const struct pj_bill_key *key, const char *a, const char *b);
 
 /* Whether workloads have this key even if no file sets it. `groups` are those of the ledgers. */

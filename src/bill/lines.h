@@ -36,7 +36,7 @@ struct pj_line {
     struct pj_figures *previous;        /* in the statement of --against, or NULL */
     double units[PJ_N_PRINTED_COLUMNS]; /* rounded, in units of each column's last digit */
     struct pj_line *parts;              /* its workloads, with the largest first */
-    struct pj_line *next;               /* in a list such as that */
+    struct pj_line *next;               /* in `parts`; or for --against, its party's next */
 };
 
 /* Set the first two fields, and leave the rest zero. */
@@ -57,7 +57,8 @@ struct pj_line *pj_lines_find(struct pj_lines *lines, struct pj_party *party, st
 /* Keeps a value. Returns 1 if it was known in another letter case, 0 if not, or -ENOMEM. */
 int pj_lines_note_value(struct pj_lines *lines, size_t key, const char *text);
 
-/* The line to which one of other lines belongs, which are divided by at least the same keys. */
+/* Finds or adds the line in `lines` that `line` is a part of. `line` is from another set, which is
+ * divided by at least the same keys. NULL without memory. */
 struct pj_line *pj_lines_find_like(struct pj_lines *lines, const struct pj_line *line);
 
 /* Frees the last line. Its party must not be used to find lines any more. */

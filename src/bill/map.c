@@ -64,7 +64,7 @@ static int read_times(struct pj_map *map, size_t row, struct pj_error *error)
     return 0;
 }
 
-/* What a spreadsheet saves for a formula that has failed, such as a look-up. */
+/* Refuses cells such as #N/A and #REF!, which a spreadsheet saves for a formula that failed. */
 static int check_cells(const struct pj_map *map, size_t row, struct pj_error *error)
 {
     const struct pj_spreadsheet_row *cells = &map->sheet.rows[row];
@@ -83,7 +83,7 @@ static int check_cells(const struct pj_map *map, size_t row, struct pj_error *er
     return 0;
 }
 
-/* Shows the row's cells to those that need all rows before they can do their work. */
+/* The notation and the patterns must have seen every row before any row is read or indexed. */
 static int announce_row(struct pj_map *map, size_t row)
 {
     for (size_t i = 0; i < map->sheet.headings.count; i++) {
@@ -99,7 +99,8 @@ static int announce_row(struct pj_map *map, size_t row)
     return 0;
 }
 
-/* A row must match in all columns, so it need only be found by one: that in which it is rarest. */
+/* A row must match in all its columns, so it is enough to index it by one. The column in which its
+ * pattern is rarest is chosen. */
 static int index_row(struct pj_map *map, size_t row)
 {
     struct pj_patterns *best = &map->catch_alls;

@@ -38,7 +38,7 @@ static char choose_decimal(const struct pj_notation *notation, const char *cell)
     if (notation->has_point != notation->has_comma)
         return notation->has_point ? '.' : ',';
 
-    /* Between commas, a point is a decimal point. */
+    /* In a file whose delimiter is the comma, a point is a decimal point. */
     if (notation->delimiter == ',' && !notation->has_comma && !strchr(cell, ','))
         return '.';
     return 0;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* How one spreadsheet writes its numbers and dates. Most cells can be read in only one way. Those
- * settle the few that cannot, such as 1.300 or 03/09/2026. So show it all cells, and then read. */
+/* How one spreadsheet writes its numbers and dates. Most cells can be read in only one way, and
+ * they settle how to read the ambiguous ones, such as 1.300 or 03/09/2026. So pass every cell to a
+ * pj_notation_see_*() function before reading any. */
 #pragma once
 
 #include "base/log.h"

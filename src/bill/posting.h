@@ -23,6 +23,5 @@ struct pj_entry_poster {
 
 /* Adds the slice's share of the charges. The shares of all slices add up to the entry exactly, even
  * if they go to different statements. Returns 0, -EDOM if labels are damaged, or -errno with a
- * text.
- */
+ * text. */
 int pj_post(struct pj_entry_poster *poster, struct pj_slice slice, struct pj_error *error);

@@ -10,8 +10,7 @@ void pj_remark_on_rates(const struct pj_statement *statement, const struct pj_lo
 /* Says in how many periods the idle floor was not known, and which hosts have gaps. */
 void pj_remark_on_metering(const struct pj_statement *statement, const struct pj_log *log);
 
-/* The part of that which is about the hosts: a sentence for each that has gaps or is not counted.
- */
+/* Logs a sentence for each host that has gaps or is not counted. */
 void pj_remark_on_gaps(const struct pj_coverage *coverage, const struct pj_log *log);
 
 /* Writes the hosts' PUE, as "1.4" or "1.1 to 1.6". Returns whether any is more than 1. */

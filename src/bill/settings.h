@@ -59,7 +59,7 @@ static inline bool pj_setting_is_rate(size_t setting)
 /* Returns NULL if the setting can have this text, and otherwise says what it takes. */
 const char *pj_setting_check(size_t setting, const char *text);
 
-/* For the rest, all settings must have been checked. */
+/* The functions below need settings that have passed pj_setting_check(). */
 double pj_settings_number(const struct pj_settings *settings, enum pj_setting setting,
                           double otherwise);
 

@@ -31,9 +31,9 @@ static bool takes(const struct pj_terms *terms, const struct pj_line *line)
     return line->party->kind == PJ_LINE_WORKLOADS && !gives(terms, line);
 }
 
-/* Negative prices can cancel the positive ones, and then shares of what is left would be huge, and
- * of both signs. So costs are the weights only while they are more than what such prices took off.
- */
+/* With negative prices, the costs can add up to nearly 0. Shares by cost would then be huge, and of
+ * both signs. So costs are the weights only while their sum is more than what negative prices have
+ * taken off it. */
 static bool can_go_by_cost(const struct pj_figures *taking)
 {
     return pj_figure(taking, PJ_COST) > pj_figure(taking, PJ_REBATE);

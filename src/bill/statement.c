@@ -169,7 +169,7 @@ static int add_to_lines(struct pj_statement *statement, const struct pj_line *ga
     return 0;
 }
 
-/* Each gathered line is freed once it has been added, so that the two are never whole at once. */
+/* Each gathered line is freed once it has been added, so that memory never holds both sets. */
 static int make_lines(struct pj_statement *statement)
 {
     struct pj_lines *gathered = &statement->gathered;

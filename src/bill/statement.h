@@ -28,14 +28,14 @@ struct pj_statement {
     struct pj_sum charged_joules;         /* all that was gathered, to check the lines against */
     struct pj_figures floorless, assumed; /* as in pj_charges; only joules and kWh */
     size_t n_floorless_periods, n_assumed_periods;
-    bool cuts_period; /* the range does, at some time other than midnight */
+    bool cuts_period; /* the range begins or ends inside an entry, and not at midnight */
 
     /* Set by pj_statement_finish(). All of it is narrowed by --only. */
     struct pj_lines lines;
     struct pj_figures idle, other, total;
     struct pj_figures unshared; /* the total before --share */
     int decimals[PJ_N_PRINTED_COLUMNS];
-    double units[PJ_N_PRINTED_COLUMNS]; /* the sums of the lines' */
+    double units[PJ_N_PRINTED_COLUMNS]; /* the sums of the lines' `units` */
 
     struct pj_earlier earlier;
 };

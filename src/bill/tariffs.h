@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What a kWh and an hour cost on each host. Hosts that have the same file of rates share one copy.
- */
+/* What a kWh and an hour cost on each host. Hosts with the same file of rates share one copy. */
 #pragma once
 
 #include "base/index.h"

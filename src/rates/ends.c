@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-/* An end is a whole time, or only a time of day. "10:59" stands for 11:00. */
+/* An end is a date, maybe with a time, or only a time of day. Returns false if there is none. */
 static bool read_end(const struct pj_quotes *quotes, const struct pj_timing *timing, size_t index,
                      struct pj_stamp *end)
 {
@@ -24,6 +24,7 @@ static bool read_end(const struct pj_quotes *quotes, const struct pj_timing *tim
         end->naive_s += PJ_DAY_S - (end->naive_s - clock.naive_s + PJ_DAY_S) % PJ_DAY_S;
     }
 
+    /* Both 10:59:59 and 10:59 stand for 11:00, and 10:14 stands for 10:15. */
     if (end->naive_s % 60 == 59)
         end->naive_s += 1;
     else if (end->naive_s % 300 == 240)

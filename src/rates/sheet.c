@@ -220,8 +220,7 @@ static int find_table(struct pj_sheet *sheet, const char **cause, struct pj_erro
     return 0;
 }
 
-/* A column may be empty for years, so all rows are looked at. Notes below the table do not count.
- */
+/* A column may be empty for years, so all rows are read. Notes below the table do not count. */
 static int find_numbers(struct pj_sheet *sheet, struct pj_error *error)
 {
     PJ_AUTO(pj_csv_free) struct pj_csv *csv = pj_sheet_open(sheet);

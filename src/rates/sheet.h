@@ -33,8 +33,8 @@ struct pj_csv *pj_sheet_open(const struct pj_sheet *sheet);
 int pj_sheet_next(const struct pj_sheet *sheet, struct pj_csv *csv, const struct pj_row **row,
                   struct pj_error *error);
 
-/* Whether the user means this column by `name`: its number, or its heading, or else a part of it.
- */
+/* Whether `name` is the column's number or its heading. If no column has exactly that heading, a
+ * part of the heading is enough. */
 bool pj_sheet_is_named(const struct pj_sheet *sheet, size_t column, const char *name);
 
 /* Appends `2 "buy"` to a list for a message. */

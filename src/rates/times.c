@@ -19,7 +19,8 @@ struct reading {
     char heading[200];
 };
 
-/* What follows the dash changes in every row of ranges. An offset changes twice a year. */
+/* Tells the range "10:00-11:00" from the time and offset "10:00-05:00". In ranges, what follows the
+ * dash changes in every row. An offset changes only twice a year. */
 static bool has_ranges(const struct pj_quotes *quotes)
 {
     const char *before = "";
@@ -34,7 +35,8 @@ static bool has_ranges(const struct pj_quotes *quotes)
     return true;
 }
 
-/* Returns the first quote that the format does not fit, or the number of quotes. */
+/* Returns the first quote that the format does not fit, or the number of quotes. If another format
+ * has fitted already, `first_changed` is the first quote that the two read differently. */
 static size_t try_format(struct reading *reading, const char *format, size_t *first_changed)
 {
     struct pj_quotes *quotes = reading->quotes;
@@ -111,8 +113,8 @@ static bool are_ends_of_months(const struct pj_quotes *quotes)
     return llabs(quotes->items[0].naive_s - quotes->items[quotes->count - 1].naive_s) > PJ_DAY_S;
 }
 
-/* Why times that nothing calls ends might still be, or NULL. A row that gives its end has a start.
- */
+/* Returns why the times might be the ends of intervals, though their heading does not say so, or
+ * NULL. If each row gives its end separately, its time must be the start. */
 static const char *find_doubt(const struct reading *reading)
 {
     const struct pj_strings *titles = &reading->sheet->titles;

@@ -54,7 +54,8 @@ static int choose_decimal(struct pj_quotes *quotes, char delimiter, const char *
                        "it, or leave the cell empty",
                        quotes->items[bad].line, pj_quote_value(quotes, bad));
 
-    /* Between commas, a point is a decimal point. */
+    /* If both marks fit, a value that has one is ambiguous. But in a file whose delimiter is the
+     * comma, a point is a decimal point. */
     for (size_t i = 0; by_comma == by_point && i < quotes->count; i++) {
         if (strpbrk(pj_quote_value(quotes, i), delimiter == ',' ? "," : ",."))
             return PJ_FAIL(error, -EINVAL,

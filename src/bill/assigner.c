@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "config/grouping.h"
+#include "schema/keys.h"
 
 #include <argz.h>
 #include <ctype.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bill/tariffs.h"
-#include "schema/postings.h"
+#include "schema/domain.h"
 
 struct pj_host {
     char *name;

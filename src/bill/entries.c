@@ -5,9 +5,6 @@
 #include "bill/posting.h"
 #include "ledger/entry.h"
 
-#include <string.h>
-#include <sys/param.h>
-
 /* A host hands joules to its VM some time after it has metered them, so the VM's entry can end a
  * little later than the host's. A shorter leftover is only that lag, and is not billed. */
 #define MAX_HANDOVER_LAG_NS (60 * PJ_SECOND_NS)

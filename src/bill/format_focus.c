@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "bill/cells.h"
 #include "config/grouping.h"
+#include "schema/keys.h"
 
 #include <string.h>
 

@@ -2,7 +2,6 @@
 #include "bill/spreadsheet.h"
 
 #include "base/json.h"
-#include "base/text.h"
 #include "rates/csv.h"
 
 #include <fnmatch.h>

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "bill/terms.h"
 
-#include "base/index.h"
 #include "bill/hosts.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 /* What the headings of a file of rates say about its columns. For units, see unit.h. */
 #pragma once
 
-#include "base/log.h"
+#include <stdbool.h>
 
 #define PJ_ZONE_SIZE 40
 

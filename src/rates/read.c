@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "rates/read.h"
 
-#include "base/text.h"
 #include "rates/number.h"
 #include "rates/steps.h"
 #include "rates/times.h"

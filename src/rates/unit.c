@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "rates/unit.h"
 
-#include "base/array.h"
 #include "base/text.h"
 
 #include <ctype.h>

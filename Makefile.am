@@ -211,6 +211,7 @@ libcore_la_SOURCES = \
 	src/track/legacy.c src/track/legacy.h \
 	src/track/mount.c src/track/mount.h \
 	src/track/namer.c src/track/namer.h \
+	src/track/naming.c src/track/naming.h \
 	src/track/node.c src/track/node.h \
 	src/track/pod_requests.c src/track/pod_requests.h \
 	src/track/pods.c src/track/pods.h \
@@ -228,7 +229,7 @@ libcore_la_SOURCES = \
 	src/track/runtime/search.c src/track/runtime/search.h \
 	src/track/tags.c src/track/tags.h \
 	src/track/tracer.c src/track/tracer.h \
-	src/track/tracked.h \
+	src/track/tracked.c src/track/tracked.h \
 	src/track/tracker.c src/track/tracker.h \
 	src/track/tree.c src/track/tree.h \
 	src/track/watch.c src/track/watch.h \

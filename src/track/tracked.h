@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "config/selection.h"
 #include "track/namer.h"
 
 /* Whether a cgroup's pod is sandboxed: see pods.h. */
@@ -53,3 +54,11 @@ struct pj_tracked_cgroup {
 };
 
 TAILQ_HEAD(pj_tracked_list, pj_tracked_cgroup);
+
+/* Reads the labels' owner and creator from the file system, unless an owner is known. */
+void pj_tracked_find_owners(struct pj_tracked_cgroup *cgroup);
+
+bool pj_tracked_is_selected(const struct pj_tracked_cgroup *cgroup, struct pj_selection *selection);
+
+/* The labels for this sweep's snapshot. Asking for them may make the cgroup `named`. */
+struct pj_labels *pj_tracked_labels(struct pj_tracked_cgroup *cgroup, bool is_counted);

@@ -2,15 +2,12 @@
 #include "track/tracker.h"
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/shortage.h"
 #include "base/text.h"
 #include "track/hierarchy.h"
 #include "track/pods.h"
 #include "track/procs.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #define SPARE_ENDED 1000
 #define MAX_HELD_SWEEPS 2
@@ -28,82 +25,6 @@ static void free_cgroup(struct pj_tracked_cgroup *cgroup)
 }
 
 PJ_DEFINE_CLEANUP(struct pj_tracked_cgroup *, free_cgroup)
-
-/* A gVisor or Kata pod is reported as one workload, whichever of its cgroups does the work. */
-static struct pj_labels as_whole_pod(struct pj_labels labels)
-{
-    labels.kind = PJ_KIND_KUBERNETES;
-    labels.of[PJ_LABEL_NAME] = NULL;
-    labels.is_pause = false;
-    return labels;
-}
-
-static struct pj_labels labels_in_force(const struct pj_tracked_cgroup *cgroup)
-{
-    bool is_sandboxed = cgroup->labels.is_sandboxed || cgroup->verdict == PJ_SANDBOXED;
-
-    return is_sandboxed && pj_labels_in_kubernetes(&cgroup->labels) ? as_whole_pod(cgroup->labels)
-                                                                    : cgroup->labels;
-}
-
-static bool is_selected(const struct pj_tracker *tracker, const struct pj_tracked_cgroup *cgroup)
-{
-    struct pj_labels own = labels_in_force(cgroup), whole = as_whole_pod(own);
-
-    /* A pause container may prove to hold a sandbox, which only shows if it is counted. */
-    return pj_selection_admits(tracker->selection, &own) ||
-           (own.is_pause && pj_labels_in_kubernetes(&own) && cgroup->verdict != PJ_NOT_SANDBOXED &&
-            pj_selection_admits(tracker->selection, &whole));
-}
-
-static void find_owners(struct pj_tracked_cgroup *cgroup)
-{
-    size_t root_length = (size_t)(cgroup->below - cgroup->path);
-    size_t parent_length = (size_t)(strrchr(cgroup->path, '/') - cgroup->path);
-
-    if (cgroup->labels.owner != 0)
-        return;
-    cgroup->labels.owner = pj_cgroup_owner(cgroup->path, root_length, strlen(cgroup->path));
-    if (cgroup->labels.owner != 0) {
-        cgroup->labels.creator = pj_cgroup_owner(cgroup->path, root_length, parent_length);
-        cgroup->shared_is_stale = true;
-    }
-}
-
-/* Runtimes keep no file for a pod's cgroup, so it is looked up by the id of a container in it. */
-static int find_any_container(const char *pod_path, char id[PJ_ID_SIZE])
-{
-    PJ_AUTO_STRINGS struct pj_strings entries = {0};
-
-    int err = pj_dir_list(pod_path, ".", &entries);
-    for (size_t i = 0; i < entries.count && !id[0]; i++) {
-        struct pj_workload child;
-        char path[PATH_MAX];
-
-        pj_format(path, sizeof path, "%s/%s", pod_path, entries.items[i]);
-        pj_workload_recognise(path, strlen(pod_path), &child);
-        if (child.registry == PJ_REGISTRY_OCI)
-            memcpy(id, child.id, PJ_ID_SIZE);
-    }
-    return err;
-}
-
-static int ask_name(struct pj_tracker *tracker, struct pj_tracked_cgroup *cgroup,
-                    const struct pj_workload *workload)
-{
-    struct pj_name_key key = {.registry = workload->registry, .owner = cgroup->labels.owner};
-
-    memcpy(key.id, workload->id, sizeof key.id);
-    memcpy(key.pod_id, workload->pod_id, sizeof key.pod_id);
-    pj_format(key.path_name, sizeof key.path_name, "%s", workload->name);
-    if (workload->role == PJ_ROLE_POD && pj_is_shortage(find_any_container(cgroup->path, key.id)))
-        return -ENOMEM;
-
-    cgroup->namer = key.owner ? &tracker->user_namer : &tracker->root_namer;
-    cgroup->request = pj_namer_ask(cgroup->namer, &key);
-    cgroup->awaits_name = true;
-    return cgroup->request ? 0 : -ENOMEM;
-}
 
 /* A cgroup that has ended is kept until the next sweep, so their number needs a limit. */
 static bool has_room(struct pj_tracker *tracker)
@@ -181,14 +102,14 @@ static struct pj_tracked_cgroup *track(struct pj_tracker *tracker, const char *p
     cgroup->born_ns = pj_now_ns();
     memcpy(cgroup->pod_id, workload->pod_id, PJ_ID_SIZE);
     cgroup->sealed = workload->role == PJ_ROLE_SEALED;
-    find_owners(cgroup);
+    pj_tracked_find_owners(cgroup);
     if (pj_workload_labels(workload, cgroup->below, &cgroup->labels) < 0)
         return NULL;
 
     cgroup->shared = pj_labels_share(&cgroup->labels);
     if (workload->registry == PJ_REGISTRY_NONE)
-        cgroup->excluded = !is_selected(tracker, cgroup);
-    else if (ask_name(tracker, cgroup, workload) < 0)
+        cgroup->excluded = !pj_tracked_is_selected(cgroup, tracker->selection);
+    else if (pj_naming_ask(&tracker->naming, cgroup, workload) < 0)
         return NULL;
     if (!cgroup->shared || (node && !cgroup->excluded &&
                             tracker->listener.start(tracker->listener.context, cgroup) < 0))
@@ -219,7 +140,7 @@ static void on_chowned(void *context, void *cookie)
     struct pj_tracked_cgroup *cgroup = cookie;
 
     if (!cgroup->named)
-        find_owners(cgroup);
+        pj_tracked_find_owners(cgroup);
 }
 
 static void on_released(void *context, void *cookie)
@@ -295,7 +216,7 @@ static void relabel(void *context, struct pj_tracked_cgroup *cgroup)
 
     cgroup->named = false;
     cgroup->shared_is_stale = true;
-    cgroup->excluded = !is_selected(tracker, cgroup);
+    cgroup->excluded = !pj_tracked_is_selected(cgroup, tracker->selection);
     if (cgroup->excluded)
         tracker->listener.stop(tracker->listener.context, cgroup);
     else if (was_excluded)
@@ -303,67 +224,13 @@ static void relabel(void *context, struct pj_tracked_cgroup *cgroup)
             cgroup->ended || tracker->listener.start(tracker->listener.context, cgroup) < 0;
 }
 
-/* A cgroup still unnamed after `max_held_sweeps` (if negative, never) is named after its path. */
-static void take_answers(struct pj_tracker *tracker, uint64_t patience_ns, int max_held_sweeps)
-{
-    uint64_t deadline_ns = pj_now_ns() + patience_ns;
-    struct pj_tracked_cgroup *cgroup;
-
-    pj_namer_flush(&tracker->root_namer, patience_ns);
-    pj_namer_flush(&tracker->user_namer, pj_ns_until(deadline_ns));
-
-    TAILQ_FOREACH(cgroup, &tracker->cgroups, link) {
-        struct pj_name_request *request = cgroup->request;
-
-        if (!request)
-            continue;
-        pj_labeller_name(&tracker->labeller, cgroup);
-        if (!request->is_answered) {
-            if (!cgroup->awaits_name || max_held_sweeps < 0 ||
-                (!cgroup->ended && cgroup->held_sweeps++ < max_held_sweeps))
-                continue;
-            request->is_overdue = true;
-            pj_log(tracker->log, PJ_DEBUG, "no name yet for %s", cgroup->path);
-        }
-
-        pj_labels_merge(&cgroup->labels, &request->labels);
-        if (request->is_answered)
-            pj_namer_cancel(cgroup->namer, PJ_TAKE(cgroup->request));
-        cgroup->awaits_name = cgroup->has_namespace = cgroup->is_labelled = false;
-        relabel(tracker, cgroup);
-    }
-}
-
 void pj_tracker_take_names(struct pj_tracker *tracker, bool is_last)
 {
-    take_answers(tracker, SWEEP_PATIENCE_NS, is_last ? 0 : MAX_HELD_SWEEPS);
+    pj_naming_take(&tracker->naming, &tracker->cgroups, SWEEP_PATIENCE_NS,
+                   is_last ? 0 : MAX_HELD_SWEEPS, relabel, tracker);
     if (tracker->pods.root)
         pj_pods_judge(&tracker->cgroups, is_last, relabel, tracker);
     pj_labeller_take_new(&tracker->labeller, &tracker->cgroups, is_last);
-}
-
-struct pj_labels *pj_tracked_labels(struct pj_tracked_cgroup *cgroup, bool is_counted)
-{
-    /* One that never ran and is not counted, such as a parent before its child, gets no series. */
-    bool can_be_named = !cgroup->named && !cgroup->awaits_name &&
-                        (cgroup->verdict != PJ_SUSPECTED || cgroup->ended) &&
-                        (cgroup->ever_ran || is_counted);
-
-    /* A directory is often chowned just after it is made. */
-    if (can_be_named)
-        find_owners(cgroup);
-
-    if (cgroup->shared_is_stale) {
-        struct pj_labels labels = labels_in_force(cgroup), *shared = pj_labels_share(&labels);
-        if (!shared)
-            return cgroup->shared;
-
-        pj_labels_unref(cgroup->shared);
-        cgroup->shared = shared;
-        cgroup->shared_is_stale = false;
-    }
-    cgroup->named |= can_be_named;
-    return cgroup->shared;
 }
 
 /* What stays inside an outer cgroup that has ended belongs to the next one out. */
@@ -418,13 +285,12 @@ void pj_tracker_end_sweep(struct pj_tracker *tracker)
 void pj_tracker_attend(struct pj_tracker *tracker)
 {
     pj_tree_update(tracker->tree);
-    pj_namer_attend(&tracker->root_namer);
-    pj_namer_attend(&tracker->user_namer);
+    pj_naming_attend(&tracker->naming);
 }
 
 uint64_t pj_tracker_due_ns(const struct pj_tracker *tracker)
 {
-    return MIN(tracker->root_namer.due_ns, tracker->user_namer.due_ns);
+    return pj_naming_due_ns(&tracker->naming);
 }
 
 static int compare_paths(const void *a, const void *b)
@@ -463,8 +329,8 @@ int pj_tracker_start(struct pj_tracker *tracker, struct pj_tracker_listener list
         .listener = {on_chosen, on_chowned, on_released, tracker},
         .log = tracker->log,
     });
-    if (!tracker->selection || !tracker->tree || pj_namer_open(&tracker->root_namer, options) < 0 ||
-        pj_namer_open(&tracker->user_namer, options) < 0 ||
+    if (!tracker->selection || !tracker->tree ||
+        pj_naming_open(&tracker->naming, options, &tracker->labeller, tracker->log) < 0 ||
         pj_labeller_open(&tracker->labeller, options, tracker->log) < 0)
         return -ENOMEM;
     if (!options->is_daemon)
@@ -472,7 +338,7 @@ int pj_tracker_start(struct pj_tracker *tracker, struct pj_tracker_listener list
 
     /* Names come first, so that no descriptors are spent on what is not selected. */
     pj_tree_check(tracker->tree);
-    take_answers(tracker, START_PATIENCE_NS, -1);
+    pj_naming_take(&tracker->naming, &tracker->cgroups, START_PATIENCE_NS, -1, relabel, tracker);
     pj_selection_warn_of_unmatched(tracker->selection, tracker->root.path);
     return 0;
 }
@@ -481,8 +347,7 @@ void pj_tracker_close(struct pj_tracker *tracker)
 {
     pj_tree_free(tracker->tree);
     remove_cgroups(tracker, true);
-    pj_namer_close(&tracker->root_namer);
-    pj_namer_close(&tracker->user_namer);
+    pj_naming_close(&tracker->naming);
     pj_labeller_close(&tracker->labeller);
     pj_selection_free(tracker->selection);
 }

@@ -7,6 +7,7 @@
 #include "config/selection.h"
 #include "track/labeller.h"
 #include "track/mount.h"
+#include "track/naming.h"
 #include "track/tree.h"
 
 struct pj_tracker_listener {
@@ -24,7 +25,7 @@ struct pj_tracker {
     size_t root_length;
     struct pj_tree *tree;
     struct pj_selection *selection;
-    struct pj_namer root_namer, user_namer; /* apart, so that a user's files cannot block root's */
+    struct pj_naming naming;
     struct pj_labeller labeller;
 
     struct pj_tracked_list cgroups;
@@ -60,8 +61,6 @@ struct pj_tracked_cgroup *pj_tracker_adopt(struct pj_tracker *tracker, const cha
  * two sweeps for its name, and not at all if this `is_last`. */
 void pj_tracker_take_names(struct pj_tracker *tracker, bool is_last);
 
-/* Then each cgroup is asked for its labels, which may make it `named`. */
-struct pj_labels *pj_tracked_labels(struct pj_tracked_cgroup *cgroup, bool is_counted);
-
-/* Last, those that have ended are freed unless they await labels, and the tree is checked. */
+/* Then the caller asks each cgroup for pj_tracked_labels(). Last, those that have ended are freed
+ * unless they await labels, and the tree is checked. */
 void pj_tracker_end_sweep(struct pj_tracker *tracker);

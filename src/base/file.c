@@ -136,6 +136,13 @@ int pj_fd_read_whole(int fd, size_t max_size, char **out)
     return 0;
 }
 
+int pj_file_read_whole(const char *path, size_t max_size, char **out)
+{
+    PJ_AUTO_CLOSE int fd = open(path, READING);
+
+    return fd < 0 ? -errno : pj_fd_read_whole(fd, max_size, out);
+}
+
 int pj_fd_list(int fd, size_t max_count, struct pj_strings *entries)
 {
     PJ_AUTO(closedir) DIR *stream = fdopendir(fd);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Small files and directories, as sysfs, procfs and cgroupfs have them.
- * Each call names its file as a directory and a path below it, and returns 0 or -errno. */
+ * Most calls name their file as a directory and a path below it. All return 0 or -errno. */
 #pragma once
 
 #include "base/array.h"
@@ -19,11 +19,12 @@ int pj_file_read_once_at(int at_fd, const char *dir, const char *name, char *buf
 /* Returns 0 if the file exists. */
 int pj_file_check(const char *dir, const char *name);
 
-/* Appends a directory's entries, with numbers in their natural order: hwmon2, hwmon10. */
+/* Appends the entries that do not begin with a dot, in their natural order: hwmon2, hwmon10. */
 int pj_dir_list(const char *dir, const char *name, struct pj_strings *entries);
 
-/* For a file that is open already: all of it, as a string to be freed. -EISDIR if it is anything
- * but a regular file, and -EFBIG if it is larger than `max_size`. */
+/* All of a file, as a string to be freed. -EISDIR if it is anything but a regular file, and -EFBIG
+ * if it is larger than `max_size`. */
+int pj_file_read_whole(const char *path, size_t max_size, char **out);
 int pj_fd_read_whole(int fd, size_t max_size, char **out);
 
 /* Appends a directory's entries until there are `max_count`. It closes `fd`, whatever happens. */

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/worker.h"
 
-#include "base/clock.h"
 #include "base/thread.h"
 
 #define EXIT_PATIENCE_NS (200 * PJ_MILLISECOND)

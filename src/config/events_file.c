@@ -5,7 +5,6 @@
 #include "base/json.h"
 #include "base/text.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #define MAX_BYTES (1 << 20)
@@ -209,22 +208,13 @@ int pj_events_file_parse(const char *text, struct pj_option_lines *core,
     return err;
 }
 
-static int read_text(const char *path, char **text)
-{
-    PJ_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-
-    if (fd < 0)
-        return -errno;
-    return pj_fd_read_whole(fd, MAX_BYTES, text);
-}
-
 int pj_events_file_read(const char *path, struct pj_option_lines *core,
                         struct pj_option_lines *uncore, struct pj_error *error)
 {
     PJ_AUTO_FREE char *text = NULL;
     struct pj_error why;
 
-    int err = read_text(path, &text);
+    int err = pj_file_read_whole(path, MAX_BYTES, &text);
     if (err < 0)
         return PJ_FAIL(error, err, "cannot read EventsFile %.300s: %s", path, pj_strerror(err));
 

@@ -179,11 +179,7 @@ static int set_selectors(struct setting *setting)
             return PJ_FAIL(&setting->allowed, err, "a name, a path or a /regex/ (%s)", why.text);
         pj_selector_clear(&selector);
     }
-    for (size_t i = 0; i < setting->values.count; i++) {
-        if (pj_strings_add(setting->field, setting->values.items[i]) < 0)
-            return -ENOMEM;
-    }
-    return 0;
+    return pj_strings_add_all(setting->field, &setting->values);
 }
 
 static bool could_be_event(const char *text)
@@ -272,7 +268,7 @@ static int set_word(struct setting *setting)
 
     if (!*word || strlen(word) > NAME_MAX || strchr(word, ':'))
         return REFUSE(setting, "one name, with no colon and no password");
-    return pj_format_new(setting->field, "%s", only_value(setting));
+    return pj_format_new(setting->field, "%s", word);
 }
 
 static int set_address(struct setting *setting)

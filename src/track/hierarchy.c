@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "track/hierarchy.h"
 
-#include "base/cleanup.h"
 #include "base/file.h"
-#include "base/text.h"
 
 #include <fnmatch.h>
 

@@ -141,10 +141,8 @@ void pj_labeller_name(struct pj_labeller *labeller, struct pj_tracked_cgroup *cg
     if (!pod || (!name && pj_labels_in_kubernetes(&cgroup->labels)))
         return;
 
-    if (pj_format_new(&found->of[PJ_LABEL_NAMESPACE], "%s",
-                      json_string_value(json_object_get(pod, "namespace"))) < 0 ||
-        pj_format_new(&found->of[PJ_LABEL_POD], "%s",
-                      json_string_value(json_object_get(pod, "name"))) < 0)
+    if (pj_format_new(&found->of[PJ_LABEL_NAMESPACE], "%s", pj_json_member(pod, "namespace")) < 0 ||
+        pj_format_new(&found->of[PJ_LABEL_POD], "%s", pj_json_member(pod, "name")) < 0)
         return;
 
     /* One that already goes by its id alone is named once more, with its pod. */

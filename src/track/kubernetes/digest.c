@@ -157,7 +157,7 @@ unsigned pj_digest_millicpus(const json_t *pod, const struct pj_labels *containe
 
 int pj_digest_label_pod(const json_t *pod, const struct pj_strings *tags, struct pj_labels *labels)
 {
-    const char *controller = json_string_value(json_object_get(pod, "controller"));
+    const char *controller = pj_json_member(pod, "controller");
 
     /* The runtime spells it in full, and the spec as it was typed. It must not change midway. */
     const char *image =

@@ -85,31 +85,31 @@ static int store(struct pj_feed *feed, const char *key, const json_t *digest, bo
 /* A pod that has finished can stay in the API for good, so it counts as deleted. */
 static int take_object(struct pj_feed *feed, const json_t *object, bool is_deleted)
 {
-    const char *phase =
-        json_string_value(json_object_get(json_object_get(object, "status"), "phase"));
+    const char *phase = pj_json_member(json_object_get(object, "status"), "phase");
     PJ_AUTO(json_decref) json_t *digest = NULL;
 
     int err = feed->resource->digest(object, &feed->tags, &digest);
     if (err < 0)
         return err;
 
-    const char *key = json_string_value(json_object_get(digest, "key"));
+    const char *key = pj_json_member(digest, "key");
     if (feed->listed && json_object_set_new(feed->listed, key, json_true()) < 0)
         return -ENOMEM;
 
     pthread_mutex_lock(&feed->lock);
-    err = store(feed, key, digest, is_deleted || (phase && pj_list_has("Succeeded,Failed", phase)));
+    err = store(feed, key, digest, is_deleted || pj_list_has("Succeeded,Failed", phase));
     pthread_mutex_unlock(&feed->lock);
     return err;
 }
 
-/* It goes into a URL. */
+/* The version goes into a URL, so it must need no escaping. */
 static int take_version(struct pj_feed *feed, const json_t *metadata)
 {
-    const char *version = json_string_value(json_object_get(metadata, "resourceVersion"));
+    const char *version = pj_json_member(metadata, "resourceVersion");
 
-    return version && *version && pj_name_make(feed->version, PJ_NAME_SIZE - 1, version) ? 0
-                                                                                         : -EBADMSG;
+    if (!*version || !pj_name_make(feed->version, PJ_NAME_SIZE - 1, version))
+        return -EBADMSG;
+    return 0;
 }
 
 /* The objects in a list are its items, and its own metadata. */
@@ -121,7 +121,7 @@ static int on_listed(void *feed, const json_t *object)
 
 static int on_event(void *feed, const json_t *event)
 {
-    const char *type = json_string_value(json_object_get(event, "type")) ?: "";
+    const char *type = pj_json_member(event, "type");
     const json_t *object = json_object_get(event, "object");
     int err = -EBADMSG;
 
@@ -315,11 +315,6 @@ json_t *pj_feed_find(struct pj_feed *feed, const char *key)
     return digest;
 }
 
-static bool has_text(const json_t *digest, const char *key, const char *text)
-{
-    return strcmp(json_string_value(json_object_get(digest, key)) ?: "", text) == 0;
-}
-
 json_t *pj_feed_find_by_name(struct pj_feed *feed, const char *space, const char *name)
 {
     json_t *digest, *found = NULL;
@@ -327,7 +322,8 @@ json_t *pj_feed_find_by_name(struct pj_feed *feed, const char *space, const char
 
     pthread_mutex_lock(&feed->lock);
     json_object_foreach(feed->digests, key, digest) {
-        if (has_text(digest, "name", name) && has_text(digest, "namespace", space) &&
+        if (strcmp(pj_json_member(digest, "name"), name) == 0 &&
+            strcmp(pj_json_member(digest, "namespace"), space) == 0 &&
             !json_object_get(feed->deleted_ns, key))
             found = digest;
     }

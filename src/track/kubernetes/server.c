@@ -6,7 +6,6 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -58,9 +57,7 @@ int pj_api_server_find(const struct pj_options *options, struct pj_api_server *s
 /* The kubelet replaces it about once an hour. `*token` points into `*text`. */
 static int read_token(const char *path, char **text, const char **token, struct pj_error *error)
 {
-    PJ_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-
-    int err = fd < 0 ? -errno : pj_fd_read_whole(fd, MAX_TOKEN_BYTES, text);
+    int err = pj_file_read_whole(path, MAX_TOKEN_BYTES, text);
     if (err < 0)
         return PJ_FAIL(error, -EACCES,
                        "cannot read the token in %.200s: %s. Give the pod a service account, or "
@@ -104,7 +101,7 @@ int pj_api_server_get(const struct pj_api_server *server, struct pj_http_request
     PJ_AUTO_FREE char *token_text = NULL;
     struct pj_http_answer answer;
     struct pj_error why = {""};
-    char url[1024];
+    char url[PJ_URL_SIZE];
 
     if (server->token_file[0] &&
         read_token(server->token_file, &token_text, &request.token, error) < 0)

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LAST_YEAR 2261 /* that nanoseconds in 63 bits reach */
+#define LAST_YEAR 2261 /* the last whole year that signed 64-bit nanoseconds can hold */
 
 static const char *skip_spaces(const char *text)
 {
@@ -27,8 +27,9 @@ static const char *parse_date(const char *text, const char *format, int64_t *sec
     /* timegm() would make March of 31 February. */
     int day = date.tm_mday;
     *seconds = timegm(&date);
-    return date.tm_mday == day && date.tm_year >= 70 && date.tm_year + 1900 <= LAST_YEAR ? rest
-                                                                                         : NULL;
+    if (date.tm_mday != day || date.tm_year < 70 || date.tm_year + 1900 > LAST_YEAR)
+        return NULL;
+    return rest;
 }
 
 /* Meters call the end of a day 24:00. Fractions of a second are dropped. */
@@ -64,8 +65,12 @@ bool pj_stamp_parse(const char *text, const char *date_format, struct pj_stamp *
     out->has_time = rest && *rest && strchr("T ,", *rest);
     if (out->has_time)
         rest = parse_time(skip_spaces(rest + 1), &out->naive_s);
-    if (!rest || !*(rest = skip_spaces(rest)))
-        return rest != NULL;
+    if (!rest)
+        return false;
+
+    rest = skip_spaces(rest);
+    if (!*rest)
+        return true;
 
     out->has_zone = true;
     rest = pj_skip_prefix(rest, "UTC") ?: pj_skip_prefix(rest, "GMT") ?: rest;

@@ -20,7 +20,7 @@ static inline uint64_t pj_now_ns(void)
     return (uint64_t)now.tv_sec * PJ_SECOND + (uint64_t)now.tv_nsec;
 }
 
-/* 0 once it has passed. */
+/* The time left, or 0 once the deadline has passed. */
 static inline uint64_t pj_ns_until(uint64_t deadline_ns)
 {
     uint64_t now_ns = pj_now_ns();
@@ -58,5 +58,7 @@ static inline void pj_sleep_ns(uint64_t ns)
 /* Doubles a pause, within bounds. */
 static inline uint64_t pj_back_off_ns(uint64_t pause_ns, uint64_t min_ns, uint64_t max_ns)
 {
-    return 2 * pause_ns < min_ns ? min_ns : 2 * pause_ns > max_ns ? max_ns : 2 * pause_ns;
+    if (2 * pause_ns < min_ns)
+        return min_ns;
+    return 2 * pause_ns > max_ns ? max_ns : 2 * pause_ns;
 }

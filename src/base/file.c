@@ -93,7 +93,10 @@ int pj_file_check(const char *dir, const char *name)
 {
     char path[PATH_MAX];
 
-    return join(path, dir, name) ?: access(path, F_OK) < 0 ? -errno : 0;
+    int err = join(path, dir, name);
+    if (err < 0)
+        return err;
+    return access(path, F_OK) < 0 ? -errno : 0;
 }
 
 static int compare_naturally(const void *a, const void *b)

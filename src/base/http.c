@@ -34,7 +34,7 @@ int pj_http_init(struct pj_error *error)
     return curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? 0 : PJ_NO_MEMORY(error);
 }
 
-/* The body of a refusal ends the transfer, before libcurl has worked out where it redirects to. */
+/* Keeps the Location header. libcurl cannot tell it, because on_bytes() ends a redirect early. */
 static size_t on_header(char *bytes, size_t one, size_t length, void *context)
 {
     struct pj_http_answer *answer = context;
@@ -79,10 +79,11 @@ static bool set_up(struct transfer *transfer, const struct curl_slist *headers)
         curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
         curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
     }
-    if (request->ca_file && curl_easy_setopt(easy, CURLOPT_CAINFO, request->ca_file))
-        return false;
-    if (request->ca_file)
+    if (request->ca_file) {
+        if (curl_easy_setopt(easy, CURLOPT_CAINFO, request->ca_file))
+            return false;
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    }
 
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);

@@ -25,7 +25,9 @@ static inline int pj_index_add(struct pj_index *index, void *item)
 {
     void **found = tsearch(item, &index->root, index->compare);
 
-    return !found ? -ENOMEM : *found == item ? 0 : -EEXIST;
+    if (!found)
+        return -ENOMEM;
+    return *found == item ? 0 : -EEXIST;
 }
 
 /* Does nothing unless this very item is in the index. */

@@ -16,11 +16,14 @@ static size_t estimate_tree_bytes(const char *text)
             text++;
         else if (*text == '"')
             in_string = !in_string;
-        else if (!in_string)
-            bytes += *text == '{'                   ? 256
-                     : *text == '['                 ? 128
-                     : *text == ':' || *text == ',' ? 80
-                                                    : 0;
+        else if (in_string)
+            continue;
+        else if (*text == '{')
+            bytes += 256;
+        else if (*text == '[')
+            bytes += 128;
+        else if (*text == ':' || *text == ',')
+            bytes += 80;
     }
     return bytes;
 }
@@ -33,7 +36,9 @@ int pj_json_parse(const char *text, size_t flags, size_t max_tree_bytes, json_t 
     /* Only errno tells whether Jansson failed for want of memory. */
     errno = 0;
     *out = json_loads(text, flags, NULL);
-    return *out ? 0 : errno == ENOMEM ? -ENOMEM : -EINVAL;
+    if (*out)
+        return 0;
+    return errno == ENOMEM ? -ENOMEM : -EINVAL;
 }
 
 json_t *pj_json_text(const char *text)

@@ -106,7 +106,5 @@ void pj_error_set(struct pj_error *error, const char *format, ...)
 
 const char *pj_strerror(int err)
 {
-    const char *text = strerrordesc_np(-err);
-
-    return text ? text : "Unknown error";
+    return strerrordesc_np(-err) ?: "Unknown error";
 }

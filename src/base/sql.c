@@ -46,8 +46,9 @@ static bool succeeds(struct pj_sql *sql, int status)
     if (sql->err == 0 && status != SQLITE_OK && status != SQLITE_ROW && status != SQLITE_DONE) {
         bool is_of_system = status == SQLITE_CANTOPEN || status == SQLITE_IOERR;
         int cause = is_of_system ? sqlite3_system_errno(sql->db) : 0;
+        bool is_listed = (size_t)status < PJ_LENGTH(errors) && errors[status] != 0;
 
-        sql->err = (size_t)status < PJ_LENGTH(errors) ? errors[status] ?: -EIO : -EIO;
+        sql->err = is_listed ? errors[status] : -EIO;
         pj_error_set(&sql->error, "%.200s", cause ? pj_strerror(-cause) : sqlite3_errmsg(sql->db));
     }
     return sql->err == 0;
@@ -179,9 +180,11 @@ struct pj_rows *pj_sql_query(struct pj_sql *sql, const char *text,
 
 bool pj_rows_next(struct pj_rows *rows)
 {
-    int status = rows && rows->sql->err == 0 ? sqlite3_step(rows->statement) : SQLITE_DONE;
+    if (!rows || rows->sql->err < 0)
+        return false;
 
-    return rows && succeeds(rows->sql, status) && status == SQLITE_ROW;
+    int status = sqlite3_step(rows->statement);
+    return succeeds(rows->sql, status) && status == SQLITE_ROW;
 }
 
 int64_t pj_rows_integer(struct pj_rows *rows, int column)

@@ -53,7 +53,7 @@ const char *pj_rows_text(struct pj_rows *rows, int column); /* "" for NULL */
 #define PJ_MAX_COLUMNS 24
 size_t pj_rows_values(struct pj_rows *rows, struct pj_sql_value values[PJ_MAX_COLUMNS]);
 
-/* The same for a statement with no rows, or one number. Returns that, or 0. */
+/* As pj_sql_query(), for a statement that gives one number or no row. Returns the number, or 0. */
 int64_t pj_sql_run(struct pj_sql *sql, const char *text, const struct pj_sql_value *values);
 #define PJ_RUN(sql, text, ...) pj_sql_run(sql, text, (const struct pj_sql_value[]){__VA_ARGS__})
 

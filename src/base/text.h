@@ -40,7 +40,7 @@ bool pj_is_host_name(const char *text);
 /* Cuts white space off both ends, in place. */
 char *pj_trim(char *text);
 
-/* The same for the start of a file, where an editor may have put a byte order mark. */
+/* The same for a file's text, which an editor may have begun with a byte order mark. */
 char *pj_trim_file(char *text);
 
 /* snprintf that returns 0, or -ENAMETOOLONG if the result was truncated. */

@@ -72,10 +72,13 @@ static int add_key(struct pj_groupings *groupings, struct pj_grouping *grouping,
 
     if (grouping->keys.count == MAX_KEYS)
         return REFUSE("at most %d keys", MAX_KEYS);
-    if (pj_format(key, sizeof key, "%s%s", prefix, text) == 0 && pj_key_parse(key) != PJ_NO_KEY)
-        return add_once(&grouping->keys, key)
-                   ?: pj_key_parse(key) < PJ_N_BUILT_IN_KEYS ? 0
-                                                             : add_once(&groupings->tags, key);
+    if (pj_format(key, sizeof key, "%s%s", prefix, text) == 0 && pj_key_parse(key) != PJ_NO_KEY) {
+        int err = add_once(&grouping->keys, key);
+
+        if (err == 0 && pj_key_parse(key) >= PJ_N_BUILT_IN_KEYS)
+            err = add_once(&groupings->tags, key);
+        return err;
+    }
 
     for (enum pj_key i = 0; i < PJ_N_BUILT_IN_KEYS; i++) {
         pj_append(names, sizeof names, ", ", "%s", pj_key_names[i]);
@@ -177,9 +180,9 @@ int pj_groupings_add_rule(struct pj_groupings *groupings, const struct pj_string
     /* After a name and a comma, the value may have spaces. */
     if (values->count == 1) {
         const char *text = values->items[0];
+        bool has_commas = text[strcspn(text, PJ_LIST_SEPARATORS)] == ',';
 
-        if (split(text, text[strcspn(text, PJ_LIST_SEPARATORS)] == ',' ? "," : PJ_SPACES, &words) <
-            0)
+        if (split(text, has_commas ? "," : PJ_SPACES, &words) < 0)
             return -ENOMEM;
         values = &words;
     }

@@ -100,7 +100,7 @@ struct pj_options {
     struct pj_option_lines processes; /* each a name and a PID file */
     char *record;                     /* NULL or empty: nothing is recorded */
     int record_megabytes;
-    char *ledger; /* the same */
+    char *ledger; /* NULL or empty: no ledger is kept */
     int ledger_period_s, ledger_days;
     char *listen; /* NULL or empty: no port is opened */
 

@@ -17,8 +17,10 @@ static int compile(const char *text, regex_t *regex, struct pj_error *error)
     PJ_AUTO_FREE char *pattern = strndup(text + 1, strlen(text) - 2);
 
     int status = pattern ? regcomp(regex, pattern, REG_EXTENDED | REG_NOSUB) : REG_ESPACE;
-    if (status == 0 || status == REG_ESPACE)
-        return status == 0 ? 0 : PJ_NO_MEMORY(error);
+    if (status == 0)
+        return 0;
+    if (status == REG_ESPACE)
+        return PJ_NO_MEMORY(error);
 
     regerror(status, regex, error->text, sizeof error->text);
     return -EINVAL;

@@ -145,7 +145,9 @@ int pj_candidate_suits(const struct pj_candidate *candidate, const struct pj_pmu
         return listed;
 
     int err = pj_file_read(pmu->dir, "format/event", format, sizeof format);
-    return pj_is_shortage(err) ? err : err == 0 && strcmp(format, candidate->event_format) == 0;
+    if (pj_is_shortage(err))
+        return err;
+    return err == 0 && strcmp(format, candidate->event_format) == 0;
 }
 
 void pj_candidate_fix_case(char *name, struct pj_definitions definitions)

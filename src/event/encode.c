@@ -113,8 +113,10 @@ static int encode_tracepoint(const char *sysfs, const char *name, struct pj_code
             return PJ_FAIL(error, err, "cannot read %s/%s: %s. Grant CAP_DAC_READ_SEARCH", sysfs,
                            file, pj_strerror(err));
         err = pj_file_check(sysfs, event_dirs[i]);
-        if (err == 0 || pj_is_shortage(err))
-            return err ?: -ENOENT;
+        if (err == 0)
+            return -ENOENT;
+        if (pj_is_shortage(err))
+            return err;
     }
     return PJ_FAIL(error, -ENODEV,
                    "if it is a tracepoint, first run `mount -t tracefs none %s/kernel/tracing`",
@@ -175,8 +177,10 @@ static int encode_name(const struct pj_pmus *pmus, const struct pj_pmu *pmu,
         return encode_generic(pmus, pmu, &generic, code, error);
 
     int as_tracepoint = encode_tracepoint(pmus->sysfs, name, code, &no_tracefs);
-    if (as_tracepoint == 0 || pj_is_shortage(as_tracepoint))
-        return as_tracepoint ?: bind_generic(pmus, pmu, code, error);
+    if (as_tracepoint == 0)
+        return bind_generic(pmus, pmu, code, error);
+    if (pj_is_shortage(as_tracepoint))
+        return as_tracepoint;
 
     int err = encode_vendor_name(pmus, pmu, spelling, code, error);
     if (err == -ENOENT && as_tracepoint != -ENOENT)

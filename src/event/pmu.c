@@ -20,21 +20,26 @@ static int find_kind(const char *dir, const char *name)
         return PJ_PMU_SOFTWARE;
 
     int err = strcmp(name, "cpu") == 0 ? 0 : pj_file_check(dir, "cpus");
-    if (err == 0 || pj_is_shortage(err))
-        return err ?: PJ_PMU_CORE;
-    err = pj_file_check(dir, "cpumask");
-    return pj_is_shortage(err) ? err : err == 0 ? PJ_PMU_UNCORE : PJ_PMU_PER_CPU;
+    if (err == 0)
+        return PJ_PMU_CORE;
+    if (!pj_is_shortage(err))
+        err = pj_file_check(dir, "cpumask");
+    if (err == 0)
+        return PJ_PMU_UNCORE;
+    return pj_is_shortage(err) ? err : PJ_PMU_PER_CPU;
 }
 
 static int read_cpus(struct pj_pmu *pmu)
 {
-    bool uncore = pmu->kind == PJ_PMU_UNCORE;
+    bool is_uncore = pmu->kind == PJ_PMU_UNCORE;
     struct pj_cpuset listed;
 
-    int err = pj_cpuset_read(pmu->dir, uncore ? "cpumask" : "cpus", uncore ? &pmu->cpus : &listed);
-    if (!uncore && err == 0)
+    int err = pj_cpuset_read(pmu->dir, is_uncore ? "cpumask" : "cpus", &listed);
+    if (err == 0 && is_uncore)
+        pmu->cpus = listed;
+    else if (err == 0)
         pj_cpuset_unite(&pmu->cpus, &listed); /* an offline core is unlisted, but keeps its type */
-    else if (!uncore && err == -ENOENT)
+    else if (err == -ENOENT && !is_uncore)
         memset(&pmu->cpus, 0xff, sizeof pmu->cpus);
     return pj_is_shortage(err) ? err : 0;
 }

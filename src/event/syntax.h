@@ -2,7 +2,6 @@
 /* Parses perf's event syntax: "name", "name:uk" and "pmu/term,term=value/uk". */
 #pragma once
 
-#include "base/array.h"
 #include "base/log.h"
 #include "event/code.h"
 

@@ -146,7 +146,7 @@ void pj_load_update(struct pj_load *load, uint64_t now_ns, bool hotplug)
 
     /* CPUs may have been hotplugged while the file was unreadable. */
     bool taken = pj_load_take(load, err == 0 ? load->text : "", now_ns, hotplug || load->err < 0);
-    load->err = taken ? 0 : err ?: -ENODATA;
+    load->err = err == 0 && !taken ? -ENODATA : err;
 }
 
 int pj_load_error(const struct pj_load *load)

@@ -29,7 +29,9 @@ int pj_lockdown_check(const char *sysfs)
     char modes[64]; /* "none [integrity] confidentiality" */
     int err = pj_file_read(sysfs, "kernel/security/lockdown", modes, sizeof modes);
 
-    return pj_is_shortage(err) ? err : err == 0 && strstr(modes, "[confidentiality]") ? -EPERM : 0;
+    if (pj_is_shortage(err))
+        return err;
+    return err == 0 && strstr(modes, "[confidentiality]") ? -EPERM : 0;
 }
 
 bool pj_is_locked_down(const char *sysfs)

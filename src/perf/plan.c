@@ -101,8 +101,10 @@ static int pack(struct pj_plan *plan, const struct pj_plan_options *options,
     struct pj_group_spec group = {0};
 
     int err = line->count == 1 ? 0 : pj_resolve_trial(options, layout, line);
-    if (err == 0 || pj_is_shortage(err))
-        return err ?: add_group(plan, layout, line);
+    if (err == 0)
+        return add_group(plan, layout, line);
+    if (pj_is_shortage(err))
+        return err;
 
     for (size_t i = 0; i < line->count; i++) {
         group.members[group.count++] = line->members[i];

@@ -114,8 +114,10 @@ static int resolve_candidate(const struct pj_plan_options *options, const struct
     PJ_AUTO_STRINGS struct pj_strings terms = {0};
 
     int suits = pj_candidate_suits(candidate, layout->pmu);
-    if (suits <= 0)
-        return suits ?: PJ_FAIL(error, -ENODEV, "this host has no PMU that counts it");
+    if (suits < 0)
+        return suits;
+    if (!suits)
+        return PJ_FAIL(error, -ENODEV, "this host has no PMU that counts it");
     if (pj_event_list_split(candidate->events, &terms) < 0)
         return -ENOMEM;
     if (spec->count + terms.count > PJ_MAX_EVENTS)

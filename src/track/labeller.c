@@ -48,8 +48,10 @@ int pj_labeller_open(struct pj_labeller *labeller, const struct pj_options *opti
     }
 
     labeller->pods = pj_feed_start(&labeller->server, &pj_api_pods, tags);
-    if (!labeller->pods || !needs_namespaces(tags))
-        return labeller->pods ? 0 : -ENOMEM;
+    if (!labeller->pods)
+        return -ENOMEM;
+    if (!needs_namespaces(tags))
+        return 0;
 
     labeller->namespaces = pj_feed_start(&labeller->server, &pj_api_namespaces, tags);
     return labeller->namespaces ? 0 : -ENOMEM;
@@ -205,9 +207,13 @@ static unsigned find_awaited(const struct pj_labeller *labeller,
     unsigned awaited = cgroup->request ? PJ_AWAITS_CONTAINER : 0;
 
     if (!may_ask_for(labeller, cgroup))
-        return awaited | (is_container ? PJ_AWAITS_POD : 0);
-    return awaited | (cgroup->has_pod && !cgroup->awaits_name ? 0 : PJ_AWAITS_POD) |
-           (cgroup->has_namespace ? 0 : PJ_AWAITS_NAMESPACE);
+        return is_container ? awaited | PJ_AWAITS_POD : awaited;
+
+    if (!cgroup->has_pod || cgroup->awaits_name)
+        awaited |= PJ_AWAITS_POD;
+    if (!cgroup->has_namespace)
+        awaited |= PJ_AWAITS_NAMESPACE;
+    return awaited;
 }
 
 static void warn_of_no_pods(struct pj_labeller *labeller)
@@ -244,7 +250,8 @@ void pj_labeller_take_new(struct pj_labeller *labeller, const struct pj_tracked_
         if (is_overdue && !cgroup->has_pod && may_ask_for(labeller, cgroup))
             warn_of_no_pods(labeller);
         cgroup->is_labelled = awaited == 0;
-        awaited = are_needed && !is_last && !is_overdue ? awaited : 0;
+        if (!are_needed || is_last || is_overdue)
+            awaited = 0;
         cgroup->shared_is_stale |= cgroup->labels.awaited != awaited;
         cgroup->labels.awaited = awaited;
     }
@@ -260,11 +267,13 @@ void pj_labeller_take_changes(struct pj_labeller *labeller, const struct pj_trac
         return;
 
     uint64_t n_changes = check_feeds(labeller);
-    for (cgroup = TAILQ_FIRST(cgroups); cgroup && n_changes != labeller->n_changes;
-         cgroup = TAILQ_NEXT(cgroup, link)) {
-        if (cgroup->has_pod || cgroup->has_namespace)
-            take_pod(labeller, cgroup);
-        cgroup->is_labelled &= cgroup->has_pod == cgroup->labels.is_from_api;
+    if (n_changes != labeller->n_changes) {
+        TAILQ_FOREACH(cgroup, cgroups, link) {
+            if (cgroup->has_pod || cgroup->has_namespace)
+                take_pod(labeller, cgroup);
+            if (cgroup->has_pod != cgroup->labels.is_from_api)
+                cgroup->is_labelled = false;
+        }
     }
     labeller->n_changes = n_changes;
 

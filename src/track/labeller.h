@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Gives tracked cgroups what the API server knows of their pods, and says which labels each one is
- * still waiting for. No call waits for the server, but pj_labeller_wait(). */
+ * still waiting for. Only pj_labeller_wait() waits for the server. */
 #pragma once
 
 #include "track/kubernetes/feed.h"

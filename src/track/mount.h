@@ -28,6 +28,6 @@ int pj_root_check_perf_event(const struct pj_root *root, struct pj_error *error)
  * but for "" at the top. Returns 0 or -errno. */
 int pj_root_find_mount(const struct pj_root *root, char point[PATH_MAX], char subtree[PATH_MAX]);
 
-/* The directory of the root's path in the hierarchy that has a controller: its v1 hierarchy if it
- * has one, or else cgroup2, which NULL asks for too. Returns 0 or -errno. */
+/* Finds the root's cgroup in the controller's v1 hierarchy. If there is no such hierarchy, or
+ * `controller` is NULL, it finds it in cgroup2. Returns 0 or -errno. */
 int pj_root_in_controller(const struct pj_root *root, const char *controller, struct pj_root *out);

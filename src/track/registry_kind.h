@@ -2,6 +2,7 @@
 /* Where a better name than the path's can be read. */
 #pragma once
 
+/* Those up to PJ_REGISTRY_KATA are of containers that may be in a pod. */
 enum pj_registry {
     PJ_REGISTRY_NONE,
     PJ_REGISTRY_OCI,  /* any container runtime's files */

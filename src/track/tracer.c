@@ -92,18 +92,19 @@ static bool prepare(struct pj_tracer *tracer)
 /* Where the directory of a path from /proc is. Returns false if that is not below the mount. */
 static bool locate(const struct pj_tracer *tracer, const char *path, char dir[PATH_MAX])
 {
-    const char *rest = tracer->own[0] ? NULL : pj_path_below(path, tracer->subtree),
-               *end = strchr(tracer->own, '\0');
+    if (!tracer->own[0]) {
+        const char *rest = pj_path_below(path, tracer->subtree);
 
-    if (rest)
-        return !pj_path_below(rest, UP) &&
+        return rest && !pj_path_below(rest, UP) &&
                pj_format(dir, PATH_MAX, "%s%s", tracer->point, rest) == 0;
+    }
 
+    /* The path starts at our cgroup namespace, and each "/.." drops one name from that. */
+    const char *end = strchr(tracer->own, '\0');
     for (size_t n_ups = count_ups(&path); end && n_ups > 0; n_ups--)
         end = memrchr(tracer->own, '/', (size_t)(end - tracer->own));
-    return tracer->own[0] && end &&
-           pj_format(dir, PATH_MAX, "%s%.*s%s", tracer->point, (int)(end - tracer->own),
-                     tracer->own, path) == 0;
+    return end && pj_format(dir, PATH_MAX, "%s%.*s%s", tracer->point, (int)(end - tracer->own),
+                            tracer->own, path) == 0;
 }
 
 static bool descends(const struct pj_tracer *tracer, pid_t pid)
@@ -131,11 +132,13 @@ static void trace(struct pj_tracer *tracer, struct pj_traced *known)
     pj_format(process, sizeof process, "%d", known->pid);
     if (tracer->by_descent) {
         rest = known->path || descends(tracer, known->pid) ? "" : NULL;
-        known->traced_ns = tracer->ancestor ? known->traced_ns : 0;
+        if (!tracer->ancestor)
+            known->traced_ns = 0;
     } else {
         tracer->is_ready = tracer->is_ready || prepare(tracer);
         if (!tracer->is_ready || read_cgroup(tracer->proc, process, tracer->root.v1, path) < 0) {
-            known->traced_ns = known->path ? known->traced_ns : 0;
+            if (!known->path)
+                known->traced_ns = 0;
             return;
         }
         pj_cut_suffix(path, " (deleted)");

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A cgroup that is counted, from when the tree chooses it until it has ended and awaits no labels.
- */
+/* A counted cgroup, from when the tree chooses it until it has ended and awaits no labels. */
 #pragma once
 
 #include "config/selection.h"
@@ -31,7 +30,7 @@ struct pj_tracked_cgroup {
     struct pj_namer *namer;
     struct pj_name_request *request; /* until its name is found */
     bool awaits_name;                /* it gets no series yet, not even under its path */
-    int held_sweeps;                 /* for how long it has awaited it */
+    int held_sweeps;                 /* how many sweeps it has awaited its name */
     struct pj_pod *pod;              /* its Kubernetes pod, or NULL */
     enum pj_verdict verdict;
 
@@ -40,7 +39,7 @@ struct pj_tracked_cgroup {
     uint64_t born_ns;
     bool has_pod, has_namespace;           /* its labels have what the API server says of each */
     unsigned own_millicpus, pod_millicpus; /* the requests that the API server gives */
-    bool is_labelled;                      /* no source has yet to answer */
+    bool is_labelled;                      /* every source has answered */
 
     /* The engine does not count an outer cgroup. It gets the time that those inside it leave. */
     bool is_outer;

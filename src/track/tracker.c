@@ -87,9 +87,11 @@ static struct pj_tracked_cgroup *track(struct pj_tracker *tracker, const char *p
                                        const struct pj_node *node,
                                        const struct pj_workload *workload)
 {
+    if (!has_room(tracker))
+        return NULL;
+
     PJ_AUTO(free_cgroup)
-    struct pj_tracked_cgroup *cgroup =
-        has_room(tracker) ? calloc(1, sizeof *cgroup + workload->path_length + 1) : NULL;
+    struct pj_tracked_cgroup *cgroup = calloc(1, sizeof *cgroup + workload->path_length + 1);
     if (!cgroup)
         return NULL;
 
@@ -178,9 +180,9 @@ struct pj_tracked_cgroup *pj_tracker_find(struct pj_tracker *tracker, const char
 {
     char path[PATH_MAX];
 
-    return pj_format(path, sizeof path, "%s%s", tracker->root.path, below) < 0
-               ? NULL
-               : find_above(tracker, path, ANY_LIVE);
+    if (pj_format(path, sizeof path, "%s%s", tracker->root.path, below) < 0)
+        return NULL;
+    return find_above(tracker, path, ANY_LIVE);
 }
 
 struct pj_tracked_cgroup *pj_tracker_adopt(struct pj_tracker *tracker, const char *below)

@@ -68,9 +68,11 @@ static void drop_node(struct pj_tree *tree, struct pj_node *node)
 static struct pj_node *add_node(struct pj_tree *tree, struct pj_node *parent, const char *path,
                                 const struct stat *status)
 {
-    uid_t tenant = !parent ? 0 : parent->tenant ?: status->st_uid;
     size_t path_size = strlen(path) + 1;
+    uid_t tenant = 0;
 
+    if (parent)
+        tenant = parent->tenant ?: status->st_uid;
     if (!pj_quota_take(&tree->quota, tenant)) {
         tree->n_unseen++;
         pj_fault_raise(

@@ -16,9 +16,12 @@ static int compare_watches(const void *a, const void *b)
 
 static void fall_back_to_scans(struct pj_watcher *watcher, int err)
 {
-    const char *remedy = err == -ENOSPC   ? ". Raise the sysctl fs.inotify.max_user_watches"
-                         : err == -EMFILE ? ". Raise the sysctl fs.inotify.max_user_instances"
-                                          : "";
+    const char *remedy = "";
+
+    if (err == -ENOSPC)
+        remedy = ". Raise the sysctl fs.inotify.max_user_watches";
+    else if (err == -EMFILE)
+        remedy = ". Raise the sysctl fs.inotify.max_user_instances";
 
     watcher->needs_scan = true;
     pj_fault_raise(&watcher->unwatched, watcher->log,

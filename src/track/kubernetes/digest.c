@@ -15,7 +15,7 @@ static void set(json_t **object, const char *key, json_t *value)
         json_decref(PJ_TAKE(*object));
 }
 
-/* From each of the `tags` that the object has a value for, to that value. */
+/* Maps each of the `tags` that the object has to its value. */
 static json_t *keep_tags(const json_t *metadata, const struct pj_strings *tags,
                          const char *label_prefix, const char *annotation_prefix)
 {
@@ -159,7 +159,7 @@ int pj_digest_label_pod(const json_t *pod, const struct pj_strings *tags, struct
 {
     const char *controller = pj_json_member(pod, "controller");
 
-    /* The runtime spells it in full, and the spec as it was typed. It must not change midway. */
+    /* The runtime names the image in full, and the spec as it was typed. The first name stays. */
     const char *image =
         labels->of[PJ_LABEL_IMAGE] ? NULL : pj_json_label(container_of(pod, labels), "image");
 
@@ -167,9 +167,12 @@ int pj_digest_label_pod(const json_t *pod, const struct pj_strings *tags, struct
     labels->tags_size = 0;
     labels->is_from_api = true;
 
-    return pj_tags_take(labels, tags, "", json_object_get(pod, "tags"))
-        ?: replace(labels, PJ_LABEL_CONTROLLER, *controller ? controller : NULL)
-        ?: image ? replace(labels, PJ_LABEL_IMAGE, image) : 0;
+    int err = pj_tags_take(labels, tags, "", json_object_get(pod, "tags"));
+    if (err == 0)
+        err = replace(labels, PJ_LABEL_CONTROLLER, *controller ? controller : NULL);
+    if (err == 0 && image)
+        err = replace(labels, PJ_LABEL_IMAGE, image);
+    return err;
 }
 
 int pj_digest_label_namespace(const json_t *space, const struct pj_strings *tags,

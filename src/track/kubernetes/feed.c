@@ -38,7 +38,7 @@ struct pj_feed {
     uint64_t watching_ns; /* when the watch was granted, or 0 */
     uint64_t proof_ns;    /* for how long a watch must last to show that all is well */
 
-    /* For the rest. Digests go in and out as copies, so no reference count is shared. */
+    /* Guards the fields below. Digests go in and out as copies, so no reference count is shared. */
     pthread_mutex_t lock;
     json_t *digests, *deleted_ns;
     struct pj_feed_status status;

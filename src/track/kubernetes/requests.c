@@ -18,14 +18,17 @@ static const json_t *member(const json_t *object, const char *outer, const char 
 static int millicpus_in(const json_t *resources)
 {
     char text[32];
-    double number;
+    double number, scale = 1e3;
 
     pj_format(text, sizeof text, "%s", pj_json_member(resources, "cpu"));
+    if (pj_cut_suffix(text, "m"))
+        scale = 1;
+    else if (pj_cut_suffix(text, "k"))
+        scale = 1e6;
 
-    double scale = pj_cut_suffix(text, "m") ? 1 : pj_cut_suffix(text, "k") ? 1e6 : 1e3;
-    return pj_parse_double(text, &number) == 0
-               ? (int)fmin(fmax(round(number * scale), 0), MAX_MILLICPUS)
-               : 0;
+    if (pj_parse_double(text, &number) < 0)
+        return 0;
+    return (int)fmin(fmax(round(number * scale), 0), MAX_MILLICPUS);
 }
 
 /* The element of the list that has this text under `key`, or NULL. */

@@ -15,7 +15,7 @@ struct pj_api_server {
 int pj_api_server_find(const struct pj_options *options, struct pj_api_server *server,
                        struct pj_error *error);
 
-/* Reads the token, and gets `request->url`, which is a path and a query. This can block. Returns 0
+/* Reads the token, and gets `request.url`, which is a path and a query. This can block. Returns 0
  * after a 200, and -ESTALE if the resource version is one to forget. Else it returns the error of
  * `take`, or another with the cause and the remedy. */
 int pj_api_server_get(const struct pj_api_server *server, struct pj_http_request request,

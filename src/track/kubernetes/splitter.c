@@ -56,9 +56,11 @@ static int take_byte(struct pj_splitter *splitter, char c)
             return -ENOMEM;
         splitter->text[splitter->length++] = c;
     }
-    return is_syntax && c == '}' && --splitter->depth == splitter->wanted_depth
-               ? end_object(splitter)
-               : 0;
+    if (!is_syntax || c != '}')
+        return 0;
+
+    splitter->depth--;
+    return splitter->depth == splitter->wanted_depth ? end_object(splitter) : 0;
 }
 
 int pj_splitter_feed(struct pj_splitter *splitter, const char *bytes, size_t length)

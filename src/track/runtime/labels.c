@@ -41,10 +41,9 @@ static const char *sandbox_id(const struct pj_search *search, const json_t *labe
 {
     const char *id = pj_json_label(labels, key);
 
-    return id && !id[strspn(id, PJ_HEX_DIGITS)] && pj_labels_in_kubernetes(search->labels) &&
-                   !search->labels->is_pause
-               ? id
-               : NULL;
+    if (!pj_labels_in_kubernetes(search->labels) || search->labels->is_pause)
+        return NULL;
+    return id && !id[strspn(id, PJ_HEX_DIGITS)] ? id : NULL;
 }
 
 /* The kubelet's labels, under Docker and CRI-O. */
@@ -54,11 +53,12 @@ static bool by_kubelet_labels(const struct pj_search *search, const json_t *labe
     const char *pod = pj_json_label(labels, "io.kubernetes.pod.name");
     const char *container = pj_json_label(labels, "io.kubernetes.container.name");
 
-    if (space && pod)
-        pj_search_found_kubernetes(search, space, pod,
-                                   container && strcmp(container, PJ_PAUSE_NAME) != 0 ? container
-                                                                                      : NULL);
-    return space && pod;
+    if (!space || !pod)
+        return false;
+    if (container && strcmp(container, PJ_PAUSE_NAME) == 0)
+        container = NULL;
+    pj_search_found_kubernetes(search, space, pod, container);
+    return true;
 }
 
 static bool by_containerd_labels(const struct pj_search *search, const json_t *labels)
@@ -251,8 +251,10 @@ static bool is_shim_a_sandbox(const struct pj_search *search, const char *bundle
 
 void pj_search_containerd(const struct pj_search *search)
 {
-    for (size_t s = 0;
-         !search->home && !pj_search_is_done(search) && s < PJ_LENGTH(containerd_states); s++) {
+    if (search->home)
+        return;
+
+    for (size_t s = 0; s < PJ_LENGTH(containerd_states) && !pj_search_is_done(search); s++) {
         PJ_AUTO_STRINGS struct pj_strings spaces = {0};
         char tasks[PATH_MAX], path[PATH_MAX];
 
@@ -273,7 +275,7 @@ void pj_search_containerd(const struct pj_search *search)
     }
 }
 
-/* They are JSON, in a string. */
+/* CRI-O keeps the labels as JSON in a string. */
 static void keep_crio_tags(const struct pj_search *search, const json_t *annotations)
 {
     const char *text =

@@ -7,12 +7,10 @@
 
 #include <string.h>
 
-#define KEPT PJ_ALPHANUMERICS
-
 static bool may_be_cut_from(const char *cut, const char *name)
 {
-    while ((cut = strpbrk(cut, KEPT))) {
-        name = strpbrk(name, KEPT);
+    while ((cut = strpbrk(cut, PJ_ALPHANUMERICS))) {
+        name = strpbrk(name, PJ_ALPHANUMERICS);
         if (!name || *name++ != *cut++)
             return false;
     }

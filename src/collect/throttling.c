@@ -12,10 +12,22 @@
 #define STAT_SIZE 8192
 #define MAX_INNER_CGROUPS 200
 
-/* Being throttled is a stall, so below this much of one the files are not worth reading. What they
- * have gained meanwhile then counts in a later sweep, but never for more than that sweep's stall.
- */
+/* Throttling shows up as CPU pressure, so cpu.stat is not read after a sweep with less pressure
+ * than this. The time that is skipped counts in a later sweep, up to that sweep's pressure. */
 #define MIN_STALL_US 5000
+
+void pj_throttling_read_periods(const char *dir, struct pj_usage *usage)
+{
+    char stat[STAT_SIZE];
+    uint64_t periods, throttled;
+
+    if (pj_file_read_once(dir, "cpu.stat", stat, sizeof stat) == 0 &&
+        pj_parse_keyed(stat, "nr_periods", &periods) == 0 &&
+        pj_parse_keyed(stat, "nr_throttled", &throttled) == 0) {
+        pj_usage_set(usage, PJ_PERIODS, periods);
+        pj_usage_set(usage, PJ_THROTTLED_PERIODS, throttled);
+    }
+}
 
 /* A cgroup without the cpu controller has no quota, and so gives 0. Returns 0 or -errno. */
 static int read_throttled_us(const char *dir, bool v1, uint64_t *time_us)
@@ -88,8 +100,8 @@ static int read_outer_us(char *dir, bool v1, uint64_t *sum_us)
     return 0;
 }
 
-void pj_throttling_read(const struct pj_root *root, const char *below, const struct pj_usage *last,
-                        struct pj_usage *usage)
+void pj_throttling_read_time(const struct pj_root *root, const char *below,
+                             const struct pj_usage *last, struct pj_usage *usage)
 {
     uint64_t own_us = 0, outer_us = 0;
     int n_left = MAX_INNER_CGROUPS;

@@ -188,19 +188,6 @@ static void read_stalls(const char *dir, const char *file, enum pj_figure some, 
     }
 }
 
-static void read_throttling(const char *dir, struct pj_usage *usage)
-{
-    char stat[STAT_SIZE];
-    uint64_t periods, throttled;
-
-    if (pj_file_read(dir, "cpu.stat", stat, sizeof stat) == 0 &&
-        pj_parse_keyed(stat, "nr_periods", &periods) == 0 &&
-        pj_parse_keyed(stat, "nr_throttled", &throttled) == 0) {
-        pj_usage_set(usage, PJ_PERIODS, periods);
-        pj_usage_set(usage, PJ_THROTTLED_PERIODS, throttled);
-    }
-}
-
 /* Returns false if the resource is not reported. */
 static bool find_dir(const struct pj_root *root, const char *below, char dir[PATH_MAX])
 {
@@ -233,9 +220,12 @@ void pj_usage_read(struct pj_usage_roots *roots, const char *below, const struct
 
     out->known = 0;
     if (find_dir(&roots->of[PJ_IO], below, dir)) {
-        read_io(dir, &roots->disks, roots->of[PJ_IO].v1 ? &v1_bytes : &io_stat, out);
-        if (roots->of[PJ_IO].v1)
+        if (roots->of[PJ_IO].v1) {
+            read_io(dir, &roots->disks, &v1_bytes, out);
             read_io(dir, &roots->disks, &v1_requests, out);
+        } else {
+            read_io(dir, &roots->disks, &io_stat, out);
+        }
     }
     if (find_dir(&roots->of[PJ_PRESSURE], below, dir)) {
         read_stalls(dir, "cpu.pressure", PJ_CPU_SOME_US, PJ_CPU_FULL_US, out);
@@ -245,9 +235,9 @@ void pj_usage_read(struct pj_usage_roots *roots, const char *below, const struct
         }
     }
     if (roots->wants_periods && find_dir(&roots->of[PJ_THROTTLING], below, dir))
-        read_throttling(dir, out);
+        pj_throttling_read_periods(dir, out);
     if (roots->wants_contention)
-        pj_throttling_read(&roots->of[PJ_THROTTLING], below, last, out);
+        pj_throttling_read_time(&roots->of[PJ_THROTTLING], below, last, out);
 }
 
 void pj_usage_subtract(struct pj_usage *usage, struct pj_usage *last)

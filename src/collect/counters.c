@@ -11,7 +11,7 @@
 
 _Static_assert(PJ_SLOT_OF(PJ_MAX_EVENTS) <= PJ_MAX_SLOTS, "a row has a slot for each event");
 
-/* The first line of which anything can be counted is used. */
+/* The lines are tried in order, until one has an event that can be counted. */
 static const char *const default_events[] = {"cycles instructions cache-misses",
                                              "context-switches page-faults", NULL};
 static const char *const default_uncore_events[] = {"memory_read memory_write", "memory_total",
@@ -95,14 +95,18 @@ static void fill_setup(const struct pj_plan *plan, struct pj_setup *setup)
         pj_counters_list_event(&plan->events[i], &setup->events);
 
     for (size_t i = 0; i < PJ_LENGTH(modes); i++) {
-        if (!setup->cycles && (setup->cycles = find_slot(plan, "cycles,cpu-cycles", modes[i])))
-            setup->instructions = find_slot(plan, "instructions", modes[i]);
+        if (!setup->cycles) {
+            setup->cycles = find_slot(plan, "cycles,cpu-cycles", modes[i]);
+            if (setup->cycles)
+                setup->instructions = find_slot(plan, "instructions", modes[i]);
+        }
         if (!setup->misses)
             setup->misses = find_slot(plan, "cache-misses,LLC-load-misses,LLC-misses", modes[i]);
     }
 }
 
-/* Events that are refused for one reason share one message. */
+/* Events that are refused for one reason share one message. Only the first of them gets it, and for
+ * the others `out` is empty. */
 static void describe_refusals(const struct pj_plan *plan, size_t first, struct pj_error *out)
 {
     char labels[PJ_MESSAGE_SIZE / 3] = "";
@@ -128,9 +132,11 @@ static int report_refusals(const struct pj_counters *counters, bool fatal, const
         struct pj_error one;
 
         describe_refusals(plan, i, &one);
-        if (one.text[0] && fatal)
+        if (!one.text[0])
+            continue;
+        if (fatal)
             pj_append(all, sizeof all, "; ", "%s", one.text);
-        else if (one.text[0])
+        else
             pj_log(log, counters->is_default ? PJ_INFO : PJ_WARNING, "cannot count %s", one.text);
     }
     if (fatal)

@@ -14,18 +14,20 @@ int pj_choose_events(struct pj_cgroups *cgroups, struct pj_counters *counters,
                      struct pj_error *error)
 {
     struct pj_machine *machine = cgroups->machine;
+    const struct pj_error *no_counters = &cgroups->tracker.no_counters;
     int asked = machine->options->engine;
     struct pj_error why;
 
-    if (asked == PJ_ENGINE_CPU_STAT)
-        cgroups->has_only_time = true;
-    else if (cgroups->tracker.no_counters.text[0])
-        why = cgroups->tracker.no_counters;
-    else if (asked != PJ_ENGINE_AUTO || !is_forbidden(pj_counters_try_cpu(machine, &why)))
-        return pj_counters_open(counters, machine, PJ_PLAN_CGROUPS, error);
-
-    if (asked == PJ_ENGINE_AUTO)
+    if (asked == PJ_ENGINE_AUTO) {
+        if (no_counters->text[0])
+            why = *no_counters;
+        else if (!is_forbidden(pj_counters_try_cpu(machine, &why)))
+            return pj_counters_open(counters, machine, PJ_PLAN_CGROUPS, error);
         cgroups->engine_reason = why;
+    } else if (asked != PJ_ENGINE_CPU_STAT && !no_counters->text[0]) {
+        return pj_counters_open(counters, machine, PJ_PLAN_CGROUPS, error);
+    }
+
     cgroups->has_only_time = true;
     return pj_counters_open_without_events(counters, machine, error);
 }
@@ -49,8 +51,9 @@ static bool are_groups_unsafe(const struct pj_plan *plan, struct pj_error *why)
     return true;
 }
 
-/* It adds Metrics to the plan first. A metric must not change the engine, since that could change
- * the workloads' energy. So it has to fit the engine that the events alone would get. */
+/* Adds Metrics to the plan, and then makes the engine. A metric must not change the engine, since
+ * that could change the workloads' energy. So it has to fit the engine that the events alone would
+ * get. */
 static int make_engine(struct pj_cgroups *cgroups, struct pj_plan *plan, struct pj_error *error)
 {
     int asked = cgroups->machine->options->engine;

@@ -36,7 +36,8 @@ static void read_tree(void *context)
     job->read_ns = pj_now_ns();
 }
 
-/* Returns false if it does not follow on from the one before, as when the host has lost its own. */
+/* Turns the host's totals into their increase since `before`. Returns false if they do not follow
+ * on from `before`, as when the host has lost its totals. */
 static bool subtract(struct pj_handover *step, const struct pj_handover *before)
 {
     bool follows = before->host[0] && step->covered_ns > before->covered_ns;
@@ -147,13 +148,13 @@ static void note_creditors(struct pj_guest *guest, const struct pj_snapshot *sna
             find_id(sample->id, guest->creditors, n_known, sizeof *creditor);
         bool ran = sample->counts != PJ_NO_COUNTS;
 
-        if (!creditor && ran &&
-            PJ_RESERVE(guest->creditors, guest->capacity, guest->n_creditors + 1) == 0)
-            *(creditor = &guest->creditors[guest->n_creditors++]) = (struct pj_creditor){0};
-        if (!creditor)
+        if (creditor)
+            pj_labels_unref(creditor->labels);
+        else if (ran && PJ_RESERVE(guest->creditors, guest->capacity, guest->n_creditors + 1) == 0)
+            creditor = &guest->creditors[guest->n_creditors++];
+        else
             continue;
 
-        pj_labels_unref(creditor->labels);
         *creditor = (struct pj_creditor){sample->id, ran ? snapshot->end_ns : creditor->ran_ns,
                                          pj_labels_ref(sample->labels), sample->is_pending};
     }
@@ -243,4 +244,5 @@ int pj_guest_open(struct pj_guest *guest, const struct pj_machine *machine, stru
     return 0;
 }
 
-const struct pj_collector_ops pj_guest_ops = {NULL, fill, attend, due_ns, NULL, close_guest};
+const struct pj_collector_ops pj_guest_ops = {
+    .fill = fill, .attend = attend, .due_ns = due_ns, .close = close_guest};

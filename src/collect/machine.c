@@ -35,15 +35,18 @@ static int read_cpu_model(const char *dir, char *model, size_t size)
     int err = pj_file_read(dir, "cpu0/regs/identification/midr_el1", model, size);
     if (err < 0 && !pj_is_shortage(err))
         err = pj_file_read(dir, "modalias", model, size);
+    if (err < 0) {
+        model[0] = '\0';
+        return pj_is_shortage(err) ? err : 0;
+    }
 
-    char *end = err < 0 ? model : strstr(model, ":feature:");
-    if (end)
-        *end = '\0';
-    return pj_is_shortage(err) ? err : 0;
+    char *features = strstr(model, ":feature:");
+    if (features)
+        *features = '\0';
+    return 0;
 }
 
-/* With KVM's mediated PMU, an event that counts guest mode would keep such a guest from starting.
- */
+/* A guest with KVM's mediated PMU cannot start while an event counts guest mode. */
 static bool has_mediated_pmu(const char *sysfs)
 {
     static const char *const parameters[] = {"module/kvm_intel/parameters/enable_mediated_pmu",

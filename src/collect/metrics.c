@@ -234,8 +234,8 @@ static int add_metric(struct planning *planning, enum pj_metric metric, struct p
     return err;
 }
 
-/* Metrics that are refused for one reason share one message. Those that only a command has asked
- * for, and not its user, are no problem. */
+/* Metrics that are refused for one reason share one message. It is a warning only if the user
+ * asked for Metrics, and not if a command did so by default. */
 static void log_refusals(const struct pj_machine *machine, struct pj_error *refusals)
 {
     enum pj_level level = pj_options_given(machine->options, "Metrics") ? PJ_WARNING : PJ_INFO;

@@ -136,8 +136,10 @@ int pj_pidfile_watches_open(struct pj_pidfile_watches *watches, struct pj_machin
 
     *watches = (struct pj_pidfile_watches){machine, plan, NULL, 0};
     watches->items = calloc(blocks->count + 1, sizeof *watches->items);
+    if (!watches->items)
+        return -ENOMEM;
 
-    while (watches->items && watches->count < blocks->count) {
+    while (watches->count < blocks->count) {
         char **block = blocks->items[watches->count].items;
         struct pj_pidfile_watch *watch = &watches->items[watches->count++];
 
@@ -148,7 +150,7 @@ int pj_pidfile_watches_open(struct pj_pidfile_watches *watches, struct pj_machin
             return -ENOMEM;
         follow(watches, watch);
     }
-    return watches->items ? 0 : -ENOMEM;
+    return 0;
 }
 
 static void close_watches(void *self)
@@ -173,24 +175,31 @@ static void read_watches(void *self)
     }
 }
 
+static void add_sample(struct pj_snapshot *snapshot, uint64_t id,
+                       const struct pj_pidfile_watch *watch)
+{
+    size_t n_slots = pj_setup_shape(snapshot->setup).n_slots;
+
+    struct pj_sample *sample = pj_samples_add(&snapshot->processes, id, watch->labels);
+    if (!sample || !watch->process)
+        return;
+
+    struct pj_count *counts = pj_snapshot_add_counts(snapshot, sample, n_slots);
+    if (counts)
+        memcpy(counts, watch->counts, n_slots * sizeof *counts);
+}
+
 /* A restart is followed only after the old process's last counts are in. */
 static void fill(void *self, struct pj_snapshot *snapshot)
 {
-    size_t n_slots = pj_setup_shape(snapshot->setup).n_slots;
     struct pj_pidfile_watches *watches = self;
 
     for (size_t i = 0; i < watches->count; i++) {
         struct pj_pidfile_watch *watch = &watches->items[i];
 
         /* The accounting knows a process by its position, so none may follow a missing one. */
-        struct pj_sample *sample = snapshot->processes.count == i
-                                       ? pj_samples_add(&snapshot->processes, i + 1, watch->labels)
-                                       : NULL;
-        struct pj_count *counts =
-            sample && watch->process ? pj_snapshot_add_counts(snapshot, sample, n_slots) : NULL;
-
-        if (counts)
-            memcpy(counts, watch->counts, n_slots * sizeof *counts);
+        if (snapshot->processes.count == i)
+            add_sample(snapshot, i + 1, watch);
         follow(watches, watch);
     }
 }

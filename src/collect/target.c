@@ -85,14 +85,6 @@ static struct pj_count *add_sample(struct pj_snapshot *snapshot, uint64_t id,
                   : NULL;
 }
 
-static void add_process(const struct pj_stat_target *target, struct pj_snapshot *snapshot)
-{
-    struct pj_count *counts = add_sample(snapshot, PJ_TARGET_ID, target->labels);
-
-    if (counts)
-        pj_snapshot_spread(snapshot, target->counts, counts);
-}
-
 static double counted_by_target(const struct pj_snapshot *snapshot, size_t socket, size_t slot)
 {
     struct pj_shape shape = pj_setup_shape(snapshot->setup);
@@ -144,8 +136,12 @@ static void fill(void *self, struct pj_snapshot *snapshot)
         sample->labels = pj_labels_ref(target->labels);
         sample->is_pending = false;
     }
-    if (target->process)
-        add_process(target, snapshot);
+    if (target->process) {
+        struct pj_count *counts = add_sample(snapshot, PJ_TARGET_ID, target->labels);
+
+        if (counts)
+            pj_snapshot_spread(snapshot, target->counts, counts);
+    }
     if (target->host)
         add_rest(target, snapshot);
 }

@@ -50,11 +50,13 @@ static void fill(void *self, struct pj_snapshot *snapshot)
 
 static bool are_same(const struct pj_pmus *a, const struct pj_pmus *b)
 {
-    for (size_t i = 0; a->count == b->count && i < a->count; i++) {
+    if (a->count != b->count)
+        return false;
+    for (size_t i = 0; i < a->count; i++) {
         if (a->items[i].type != b->items[i].type || strcmp(a->items[i].name, b->items[i].name) != 0)
             return false;
     }
-    return a->count == b->count;
+    return true;
 }
 
 /* Changes nothing unless it succeeds. */
@@ -90,24 +92,28 @@ static void mention_new_task_pmus(const struct pj_machine *machine, const struct
 
 static void rescan(void *self, bool hotplug)
 {
-    __attribute__((cleanup(pj_pmus_clear))) struct pj_pmus unused = {0};
     struct pj_uncore *uncore = self;
     struct pj_machine *machine = uncore->machine;
-    struct pj_pmus before = machine->socket_pmus;
+    struct pj_pmus before = machine->socket_pmus, now = {0};
 
-    if (hotplug)
+    if (hotplug) {
         pj_socket_counters_read(uncore->sockets, true);
-    if (hotplug || pj_pmus_load(&unused, machine->sysfs) < 0 || are_same(&unused, &before))
-        return;
-
-    machine->socket_pmus = unused;
-    if (!replan(uncore)) {
-        machine->socket_pmus = before;
         return;
     }
-    unused = before;
+    if (pj_pmus_load(&now, machine->sysfs) < 0 || are_same(&now, &before)) {
+        pj_pmus_clear(&now);
+        return;
+    }
+
+    machine->socket_pmus = now;
+    if (!replan(uncore)) {
+        machine->socket_pmus = before;
+        pj_pmus_clear(&now);
+        return;
+    }
     if (uncore->lacks_task_events)
         mention_new_task_pmus(machine, &before);
+    pj_pmus_clear(&before);
 }
 
 const struct pj_collector_ops pj_uncore_ops = {

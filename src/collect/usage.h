@@ -34,7 +34,8 @@ enum pj_resource {
 
 struct pj_usage_roots {
     struct pj_root of[PJ_N_RESOURCES]; /* with an empty path if not wanted, or not mounted */
-    bool has_any, has_counters;        /* the latter: any but memory, and so needs a baseline */
+    bool has_any;
+    bool has_counters; /* any resource but memory, so a cgroup needs a first reading */
     bool wants_all_pressure, wants_periods, wants_contention;
     uint64_t memory_interval_ns;
     struct pj_disks disks;
@@ -45,8 +46,8 @@ int pj_usage_find_roots(const struct pj_root *root, const struct pj_options *opt
                         struct pj_usage_roots *out);
 
 /* A cgroup's memory when it was last read. The files are expensive, and an idle cgroup seldom
- * changes, so a figure is reused for as long again as it has been the same, up to a minute.
- * It starts as all zeros. */
+ * changes. So a figure that has stood still for 10 s is reused for another 10 s, and so on up to a
+ * minute. It starts as all zeros. */
 struct pj_memory_cache {
     int64_t used_bytes; /* negative if not known */
     bool may_have_run;  /* since then; for the caller to set */

@@ -78,9 +78,10 @@ struct pj_meter pj_choice_best(const struct pj_sensors *sensors, enum pj_domain_
 
     for (size_t i = 0; i < sensors->count; i++) {
         const struct pj_sensor *sensor = &sensors->items[i];
-        enum pj_sensor_health health =
-            sensor->domain == domain ? pj_sensor_health(sensor) : PJ_UNREADABLE;
+        if (sensor->domain != domain)
+            continue;
 
+        enum pj_sensor_health health = pj_sensor_health(sensor);
         if (pj_meter_has(current, sensor))
             current_health = MAX(current_health, health);
         if (health > best_health ||

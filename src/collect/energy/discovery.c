@@ -24,8 +24,10 @@ static bool allows(const struct pj_options *options, const struct choice *choice
 {
     enum pj_platform_option platform = pj_options_platform(options);
     int sockets = options->energy_source;
+    bool has_root = options->powercap_root != NULL;
+    bool reads_root = choice->source == &pj_powercap_root_source;
 
-    if (!options->powercap_root == (choice->source == &pj_powercap_root_source))
+    if (has_root != reads_root)
         return false;
     if (for_platform && platform != PJ_PLATFORM_AUTO)
         return platform == choice->for_platform;

@@ -20,7 +20,7 @@ int pj_discovery_run(struct pj_discovery *discovery, const struct pj_machine *ma
                      const struct pj_sensors *known, uint64_t patience_ns,
                      struct pj_sensors *found);
 
-/* Whether such a source has answered since, so that another run is due. */
+/* Whether a source that did not answer in time has answered since, so that another run is due. */
 bool pj_discovery_has_news(struct pj_discovery *discovery);
 
 void pj_discovery_clear(struct pj_discovery *discovery);

@@ -51,6 +51,8 @@ static void report_failure(struct pj_energy *energy, const struct pj_sensor *sen
 static void report_step(struct pj_energy *energy, const struct pj_sensor *sensor, enum pj_step step,
                         uint64_t span_ns)
 {
+    if (step == PJ_STEP_DROPPED || step == PJ_STEP_LATE)
+        energy->samples_dropped++;
     if (step == PJ_STEP_DROPPED)
         pj_fault_raise(&energy->implausible, energy->machine->log,
                        "%s/%s gave a reading that cannot be true; such samples are dropped, and "
@@ -61,7 +63,6 @@ static void report_step(struct pj_energy *energy, const struct pj_sensor *sensor
                        "%s/%s gave no reading for %.1f s, so there is a gap in its energy, which "
                        "is counted in samples_dropped. Was the process paused, or the sensor away?",
                        sensor->dir, sensor->file, pj_seconds(span_ns));
-    energy->samples_dropped += step == PJ_STEP_DROPPED || step == PJ_STEP_LATE;
 }
 
 /* Adds a sensor's answer to its delta. `is_baseline`: it is the first of a sensor that takes over
@@ -73,9 +74,11 @@ static void take_reading(struct pj_energy *energy, struct pj_sensor *sensor, boo
     uint64_t used_uj;
 
     state->lost = state->err < 0;
-    if (state->lost)
+    if (state->lost) {
         report_failure(energy, sensor);
-    if (state->lost || (sensor->reads_power && !state->reading && !may_use_nothing(sensor->domain)))
+        return;
+    }
+    if (sensor->reads_power && state->reading == 0 && !may_use_nothing(sensor->domain))
         return;
 
     uint64_t now_ns = state->read_ns, span_ns = now_ns - state->odometer.read_ns;
@@ -179,12 +182,15 @@ static void hand_over(struct pj_energy *energy, struct pj_sensors *old)
     struct pj_files *files = &energy->machine->files;
 
     for (struct pj_sensor *s = old->items; s < old->items + old->count; s++) {
+        if (!s->in_use)
+            continue;
+
         take_answer(energy, s, 0);
-        if (s->in_use && !s->state.lost && s->state.group)
+        if (!s->state.lost && s->state.group)
             pj_sensor_ask(old, s, files);
-        if (s->in_use && pj_sensor_take(s, 0) && s->state.err == 0)
+        if (pj_sensor_take(s, 0) && s->state.err == 0)
             take_reading(energy, s, false);
-        else if (s->in_use)
+        else
             delta_of(energy, s)->gap = true;
     }
 
@@ -220,28 +226,28 @@ static void count_sensors(struct pj_energy *energy)
  * which may have killed perf events, it must `reopen` those. */
 static int search(struct pj_energy *energy, bool reopen, uint64_t patience_ns)
 {
-    __attribute__((cleanup(pj_sensors_clear))) struct pj_sensors unused = {0};
+    struct pj_sensors old = energy->sensors, found = {0};
     size_t n_deltas = energy->machine->topology->n_sockets * PJ_N_DOMAIN_IDS;
 
-    int err = PJ_RESERVE(energy->deltas, energy->n_deltas, n_deltas)
-                  ?: pj_discovery_run(&energy->discovery, energy->machine, &energy->sensors,
-                                      patience_ns, &unused);
+    int err =
+        PJ_RESERVE(energy->deltas, energy->n_deltas, n_deltas)
+            ?: pj_discovery_run(&energy->discovery, energy->machine, &old, patience_ns, &found);
     if (err < 0) {
+        pj_sensors_clear(&found);
         energy->stale |= reopen;
         return err;
     }
 
-    struct pj_sensors found = unused;
-    unused = energy->sensors;
     energy->sensors = found;
     for (size_t i = 0; i < found.count; i++)
-        carry_over(&unused, &found.items[i], reopen);
+        carry_over(&old, &found.items[i], reopen);
 
     err = pj_choice_examine(&energy->sensors, &energy->machine->files);
     energy->stale = err < 0;
     for (enum pj_domain_id domain = 0; err == 0 && domain < PJ_N_DOMAIN_IDS; domain++)
         choose_meter(energy, domain);
-    hand_over(energy, &unused);
+    hand_over(energy, &old);
+    pj_sensors_clear(&old);
     count_sensors(energy);
     return err;
 }
@@ -409,5 +415,11 @@ bool pj_energy_find_obstacle(const struct pj_energy *energy, struct pj_error *wh
     return false;
 }
 
-const struct pj_collector_ops pj_energy_ops = {read_energy, fill,   attend,
-                                               due_ns,      rescan, close_energy};
+const struct pj_collector_ops pj_energy_ops = {
+    .read = read_energy,
+    .fill = fill,
+    .attend = attend,
+    .due_ns = due_ns,
+    .rescan = rescan,
+    .close = close_energy,
+};

@@ -85,14 +85,12 @@ static int read_beside(const struct device *device, const char *file, const char
 static bool is_channel(const struct device *device, const char *file)
 {
     int stem = (int)strcspn(file, "_");
-    bool has_input = false;
     char input[NAME_MAX];
 
+    if (!pj_skip_prefix(file, "energy") && !pj_skip_prefix(file, "power"))
+        return false;
     pj_format(input, sizeof input, "%.*s_input", stem, file);
-    for (size_t i = 0; i < device->files.count; i++)
-        has_input |= strcmp(device->files.items[i], input) == 0;
-    return (pj_skip_prefix(file, "energy") || pj_skip_prefix(file, "power")) &&
-           strcmp(file + stem, has_input ? "_input" : "_average") == 0;
+    return strcmp(file + stem, pj_strings_has(&device->files, input) ? "_input" : "_average") == 0;
 }
 
 static int list_channels(struct device *device)
@@ -183,14 +181,19 @@ static int find_device(const char *sysfs, const char *node, struct device *devic
 {
     pj_format(device->dir, sizeof device->dir, "%s/class/hwmon/%s", sysfs, node);
 
-    int unnamed = pj_file_read(device->dir, "name", device->driver, sizeof device->driver);
-    int not_in_parent = pj_file_check(device->dir, "device/power1_average");
-    if (pj_is_shortage(unnamed) || pj_is_shortage(not_in_parent))
-        return pj_is_shortage(unnamed) ? unnamed : not_in_parent;
+    int name_err = pj_file_read(device->dir, "name", device->driver, sizeof device->driver);
+    if (pj_is_shortage(name_err))
+        return name_err;
 
-    if (unnamed || !not_in_parent)
+    int parent_err = pj_file_check(device->dir, "device/power1_average");
+    if (pj_is_shortage(parent_err))
+        return parent_err;
+
+    if (name_err < 0 || parent_err == 0)
         pj_append(device->dir, sizeof device->dir, "/", "device");
-    return unnamed ? pj_file_read(device->dir, "name", device->driver, sizeof device->driver) : 0;
+    if (name_err < 0)
+        return pj_file_read(device->dir, "name", device->driver, sizeof device->driver);
+    return 0;
 }
 
 static int add_device(const char *sysfs, const char *node, size_t n_sockets,

@@ -114,36 +114,51 @@ static void set_answer(struct pj_sensor *sensor, int err, uint64_t reading, uint
 
     if (err == 0 && (sensor->reads_power ? reading > 0 : has_changed))
         state->moved_ns = read_ns;
-    state->reading = err == 0 ? reading : state->reading;
+    if (err == 0)
+        state->reading = reading;
     state->err = err;
     state->read_ns = read_ns;
     state->phase = PJ_SENSOR_ANSWERED;
+}
+
+static int ask_file(const struct pj_sensors *sensors, struct pj_sensor *sensor, uint64_t now_ns)
+{
+    struct pj_sensor_state *state = &sensor->state;
+
+    if (!state->file)
+        state->file = find_file(sensors, sensor);
+    if (!state->file)
+        return -ENOMEM;
+
+    struct pj_worker *worker = &state->file->worker;
+    if (worker->has_thread && now_ns - worker->started_ns < sensor->average_ns) {
+        state->tried_ns = worker->started_ns; /* its last answer still holds */
+        return 0;
+    }
+    return pj_worker_wait(worker, 0) ? pj_worker_start(worker) : 0;
 }
 
 void pj_sensor_ask(const struct pj_sensors *sensors, struct pj_sensor *sensor,
                    struct pj_files *files)
 {
     struct pj_sensor_state *state = &sensor->state;
-    uint64_t now_ns = state->tried_ns = pj_now_ns(), reading = 0;
-    int err = 0;
+    uint64_t now_ns = pj_now_ns(), reading = 0;
 
+    state->tried_ns = now_ns;
     if (state->phase != PJ_SENSOR_IDLE)
         return;
     state->phase = PJ_SENSOR_ASKED;
     state->asked_ns = now_ns;
 
-    if (sensor->source->read_event)
-        err = sensor->source->read_event(sensor, files, &reading);
-    else if (!state->file && !(state->file = find_file(sensors, sensor)))
-        err = -ENOMEM;
-    else if (state->file->worker.has_thread &&
-             now_ns - state->file->worker.started_ns < sensor->average_ns)
-        state->tried_ns = state->file->worker.started_ns; /* its last answer still holds */
-    else if (pj_worker_wait(&state->file->worker, 0))
-        err = pj_worker_start(&state->file->worker);
-
-    if (err < 0 || sensor->source->read_event)
+    if (sensor->source->read_event) {
+        int err = sensor->source->read_event(sensor, files, &reading);
         set_answer(sensor, err, reading, now_ns);
+        return;
+    }
+
+    int err = ask_file(sensors, sensor, now_ns);
+    if (err < 0)
+        set_answer(sensor, err, 0, now_ns);
 }
 
 bool pj_sensor_take(struct pj_sensor *sensor, uint64_t patience_ns)

@@ -13,7 +13,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Longer than a second, so that an interval of one has no second poll just before its sweep. */
+/* A little over 1 s, so that with an interval of 1 s no extra poll comes just before each sweep. */
 #define POLL_NS (1100 * PJ_MILLISECOND)
 #define SEARCH_NS (5 * PJ_SECOND) /* for a vendor that has no GPU so far */
 #define PATIENCE_NS (50 * PJ_MILLISECOND)
@@ -109,11 +109,10 @@ static void take_answer(struct pj_accelerators *all, struct pj_poller *poller, u
             continue;
 
         bool is_dropped = !gpu->trouble && pj_gpu_device_add(device, gpu);
-        device->trouble = is_dropped &&
-                                  gpu->read_ns - device->odometer.read_ns > PJ_GPU_SILENCE_NS &&
-                                  gpu->reading == 0
-                              ? "its sensor reads 0"
-                              : gpu->trouble;
+        device->trouble = gpu->trouble;
+        if (is_dropped && gpu->reading == 0 &&
+            gpu->read_ns - device->odometer.read_ns > PJ_GPU_SILENCE_NS)
+            device->trouble = "its sensor reads 0";
         device->is_away = device->trouble != NULL;
         all->samples_dropped += is_dropped;
         gpus->is_unexplained |= !device->is_away && device->is_unexplained;
@@ -182,8 +181,10 @@ static void read_gpus(void *self)
 static uint64_t find_owner(const struct pj_accelerators *all, const struct pj_snapshot *snapshot,
                            const char *path)
 {
-    if (!path || !all->tracker)
-        return path ? PJ_TARGET_ID : PJ_UNTRACED;
+    if (!path)
+        return PJ_UNTRACED;
+    if (!all->tracker)
+        return PJ_TARGET_ID;
 
     const struct pj_tracked_cgroup *live = pj_tracker_find(all->tracker, path);
     const char *nearest = live ? path + strlen(live->below) : NULL;
@@ -213,14 +214,20 @@ static void add_uses(const struct pj_accelerators *all, size_t index, struct pj_
         uint64_t id = find_owner(all, snapshot, user->path);
         struct pj_use *use = NULL;
 
-        for (size_t n = first; !use && n < snapshot->n_uses; n++)
-            use = snapshot->uses[n].id == id ? &snapshot->uses[n] : NULL;
-        if (!use && !(use = pj_snapshot_add_use(snapshot, index, id)))
+        for (size_t n = first; !use && n < snapshot->n_uses; n++) {
+            if (snapshot->uses[n].id == id)
+                use = &snapshot->uses[n];
+        }
+        if (!use)
+            use = pj_snapshot_add_use(snapshot, index, id);
+        if (!use)
             continue;
 
         use->busy_s += user->busy_s;
-        use->held_s = device->state.rule == PJ_BY_SLICES ? use->held_s + user->held_s
-                                                         : fmax(use->held_s, user->held_s);
+        if (device->state.rule == PJ_BY_SLICES)
+            use->held_s += user->held_s;
+        else
+            use->held_s = fmax(use->held_s, user->held_s);
     }
 }
 
@@ -385,5 +392,10 @@ int pj_accelerators_open(struct pj_accelerators *all, const struct pj_machine *m
     return err;
 }
 
-const struct pj_collector_ops pj_accelerators_ops = {read_gpus, fill, attend,
-                                                     due_ns,    NULL, close_accelerators};
+const struct pj_collector_ops pj_accelerators_ops = {
+    .read = read_gpus,
+    .fill = fill,
+    .attend = attend,
+    .due_ns = due_ns,
+    .close = close_accelerators,
+};

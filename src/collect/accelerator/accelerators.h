@@ -18,9 +18,10 @@ struct pj_accelerators {
     struct pj_poller {
         const struct pj_vendor *vendor;
         struct pj_gpu_job *job;
-        bool is_asked, has_devices, is_expected; /* the last: the PCI bus has one of its GPUs */
+        bool is_asked, has_devices;
+        bool is_expected; /* the PCI bus has one of its GPUs */
         uint64_t due_ns;
-        unsigned sweeps_behind; /* left that do not wait for it, after a slow poll */
+        unsigned sweeps_behind; /* after a slow poll: how many more sweeps do not wait for it */
         struct pj_fault obstacle, hang;
     } pollers[PJ_N_VENDORS];
 

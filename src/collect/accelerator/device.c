@@ -93,13 +93,13 @@ static void add_state(struct pj_gpu_device *device, const struct pj_gpu *gpu, do
     device->state.memory_bytes = gpu->state.memory_bytes;
 }
 
-/* A GPU that is asked too often may give a false 0. */
 bool pj_gpu_device_add(struct pj_gpu_device *device, const struct pj_gpu *gpu)
 {
     struct pj_odometer *odometer = &device->odometer;
     struct pj_energy_sample *energy = &device->energy;
     uint64_t used_uj;
 
+    /* A GPU that is asked too often may give a false 0. */
     if (gpu->reading == 0 && (gpu->reads_power || odometer->started))
         return true;
     if (odometer->max_watts == 0 || gpu->reads_power != device->reads_power ||
@@ -128,10 +128,11 @@ bool pj_gpu_device_add(struct pj_gpu_device *device, const struct pj_gpu *gpu)
     device->lowest_w = device->lowest_w > 0 ? fmin(device->lowest_w, watts) : watts;
 
     double use = add_users(device, gpu, span_s);
-    device->is_unexplained =
-        isnan(gpu->state.busy_percent)
-            ? use < WORKING_USE && watts > WORKING_RATIO * device->lowest_w + WORKING_W
-            : use < gpu->state.busy_percent / 200 - USE_RESOLUTION;
+    if (isnan(gpu->state.busy_percent))
+        device->is_unexplained =
+            use < WORKING_USE && watts > WORKING_RATIO * device->lowest_w + WORKING_W;
+    else
+        device->is_unexplained = use < gpu->state.busy_percent / 200 - USE_RESOLUTION;
     return false;
 }
 

@@ -116,7 +116,10 @@ static void plan_lull(const struct pj_drm_card *card, bool is_in_use, struct lul
 
 static void poll_gpus(struct pj_gpus *gpus)
 {
-    struct drm *drm = gpus->state = gpus->state ?: calloc(1, sizeof *drm);
+    if (!gpus->state)
+        gpus->state = calloc(1, sizeof(struct drm));
+
+    struct drm *drm = gpus->state;
     if (!drm)
         return;
 
@@ -146,4 +149,8 @@ static void stop(struct pj_gpus *gpus)
 }
 
 const struct pj_vendor pj_drm_vendor = {
-    "hwmon and DRM", "Grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH", NULL, poll_gpus, stop};
+    .name = "hwmon and DRM",
+    .to_see_users = "Grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH",
+    .poll = poll_gpus,
+    .stop = stop,
+};

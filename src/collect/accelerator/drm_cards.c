@@ -18,12 +18,15 @@ static bool find_address(const char *dir, char address[PJ_ADDRESS_SIZE])
 {
     char text[1024];
 
-    const char *line = pj_file_read(dir, "device/uevent", text, sizeof text) == 0
-                           ? strstr(text, "PCI_SLOT_NAME=")
-                           : NULL;
-    if (line)
-        line += strlen("PCI_SLOT_NAME=");
-    return line && pj_format(address, PJ_ADDRESS_SIZE, "%.*s", (int)strcspn(line, "\n"), line) == 0;
+    if (pj_file_read(dir, "device/uevent", text, sizeof text) < 0)
+        return false;
+
+    const char *line = strstr(text, "PCI_SLOT_NAME=");
+    if (!line)
+        return false;
+
+    line += strlen("PCI_SLOT_NAME=");
+    return pj_format(address, PJ_ADDRESS_SIZE, "%.*s", (int)strcspn(line, "\n"), line) == 0;
 }
 
 static bool has_device_id(const char *dir, const char *ids)
@@ -53,8 +56,10 @@ static bool describe(const char *sysfs, const char *node, struct pj_drm_card *ca
         is_apu(card->dir))
         return false;
 
-    for (size_t i = 0; !card->meter && i < PJ_LENGTH(meters); i++)
-        card->meter = pj_file_check(card->dir, meters[i]) == 0 ? meters[i] : NULL;
+    for (size_t i = 0; !card->meter && i < PJ_LENGTH(meters); i++) {
+        if (pj_file_check(card->dir, meters[i]) == 0)
+            card->meter = meters[i];
+    }
     return true;
 }
 

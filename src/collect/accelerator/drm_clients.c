@@ -42,23 +42,39 @@ static struct engine *find_engine(struct pj_drm_client *client, const char *name
     return NULL;
 }
 
+/* The field that a key such as "drm-engine-gfx" sets, or NULL if it is about no engine. */
+static uint64_t *find_engine_field(struct pj_drm_client *client, const char *key)
+{
+    const char *capacity = pj_skip_prefix(key, "drm-engine-capacity-");
+    const char *total = pj_skip_prefix(key, "drm-total-cycles-");
+    const char *busy = pj_skip_prefix(key, "drm-engine-") ?: pj_skip_prefix(key, "drm-cycles-");
+    const char *name = capacity ?: total ?: busy;
+
+    struct engine *engine = name ? find_engine(client, name) : NULL;
+    if (!engine)
+        return NULL;
+    if (capacity)
+        return &engine->capacity;
+    return total ? &engine->total : &engine->busy;
+}
+
 static void take_line(struct pj_drm_client *client, const char *key, const char *value)
 {
     char *unit;
     uint64_t number = strtoull(value, &unit, 10);
-    const char *capacity = pj_skip_prefix(key, "drm-engine-capacity-"),
-               *total = pj_skip_prefix(key, "drm-total-cycles-");
-    const char *name = capacity ?: total ?: pj_skip_prefix(key, "drm-engine-") ?: pj_skip_prefix(key, "drm-cycles-");
-    struct engine *engine = name ? find_engine(client, name) : NULL;
+    uint64_t *engine_field = find_engine_field(client, key);
 
-    if (engine) {
-        *(capacity ? &engine->capacity : total ? &engine->total : &engine->busy) = number;
+    if (engine_field) {
+        *engine_field = number;
     } else if (strcmp(key, "drm-pdev") == 0) {
         pj_format(client->address, sizeof client->address, "%s", value);
     } else if (strcmp(key, "drm-client-id") == 0) {
         client->id = number;
     } else if (fnmatch("drm-@(memory|total)-@(vram|local)*", key, FNM_EXTMATCH) == 0) {
-        number <<= strstr(unit, "MiB") ? 20 : strstr(unit, "KiB") ? 10 : 0;
+        if (strstr(unit, "MiB"))
+            number <<= 20;
+        else if (strstr(unit, "KiB"))
+            number <<= 10;
         client->memory_bytes = MAX(client->memory_bytes, number);
         client->tells_memory = true;
     }
@@ -93,14 +109,14 @@ static int compare_clients(const void *a, const void *b)
 
 static int compare_openers(const void *a, const void *b)
 {
-    return compare_clients(a, b)
-               ?: PJ_COMPARE(((const struct pj_drm_client *)a)->pid,
-                             ((const struct pj_drm_client *)b)->pid);
+    const struct pj_drm_client *x = a, *y = b;
+
+    return compare_clients(x, y) ?: PJ_COMPARE(x->pid, y->pid);
 }
 
-/* The sum over its engines of the part of the time. A count may step back, and is then held where
- * it was. A new client's nanoseconds all count, up to the whole span; its cycles count only from
- * the next reading. */
+/* Returns the fraction of the span for which each engine was busy, summed over the engines. A count
+ * that steps back is held where it was. A new client's nanoseconds all count, up to the whole span;
+ * its cycles count only from the next reading. */
 static double find_busy(struct pj_drm_client *client, struct pj_drm_client *before,
                         uint64_t span_ns)
 {
@@ -142,9 +158,10 @@ void pj_drm_clients_read(struct pj_drm_clients *clients, struct pj_gpus *gpus)
     size_t count = 0;
 
     pj_drm_openers_update(openers, gpus->proc, gpus->is_unexplained);
-    for (size_t i = 0;
-         openers->n_denied > openers->n_allowed && openers->count == 0 && i < gpus->count; i++)
-        gpus->items[i].state.rule = PJ_USERS_HIDDEN;
+    if (openers->count == 0 && openers->n_denied > openers->n_allowed) {
+        for (size_t i = 0; i < gpus->count; i++)
+            gpus->items[i].state.rule = PJ_USERS_HIDDEN;
+    }
 
     struct pj_drm_client *found = calloc(openers->count + 1, sizeof *found);
     if (!found)

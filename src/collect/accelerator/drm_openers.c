@@ -74,9 +74,10 @@ static void list_processes(struct pj_drm_openers *openers, const char *proc)
     size_t count = 0;
 
     int fd = open(proc, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct pj_searched *listed = fd >= 0 && pj_fd_list(fd, SIZE_MAX, &names) == 0
-                                     ? calloc(names.count + 1, sizeof *listed)
-                                     : NULL;
+    if (fd < 0 || pj_fd_list(fd, SIZE_MAX, &names) < 0)
+        return;
+
+    struct pj_searched *listed = calloc(names.count + 1, sizeof *listed);
     if (!listed)
         return;
 
@@ -85,12 +86,12 @@ static void list_processes(struct pj_drm_openers *openers, const char *proc)
         if (pj_parse_int(names.items[i], &next.pid) < 0)
             continue;
 
-        const struct pj_searched *known =
-            openers->processes ? bsearch(&next, openers->processes, openers->n_processes,
-                                         sizeof next, compare_pids)
-                               : NULL;
-        next.pause_ns =
-            openers->processes ? 0 : MAX_PAUSE_NS / 4 + MAX_PAUSE_NS / 4 * i / names.count;
+        const struct pj_searched *known = NULL;
+        if (openers->processes)
+            known =
+                bsearch(&next, openers->processes, openers->n_processes, sizeof next, compare_pids);
+        else
+            next.pause_ns = MAX_PAUSE_NS / 4 + MAX_PAUSE_NS / 4 * i / names.count;
         listed[count++] = known ? *known : next;
     }
     qsort(listed, count, sizeof *listed, compare_pids);

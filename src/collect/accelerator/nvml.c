@@ -80,9 +80,11 @@ static void read_device(struct pj_nvml *nvml, size_t index, struct pj_gpu *gpu)
         result = PJ_NVML_CALL(nvml, power, device, &milliwatts);
     gpu->read_ns = pj_now_ns();
     gpu->reading = 1000 * (gpu->reads_power ? milliwatts : millijoules);
-    gpu->trouble = result == PJ_NVML_OK ? NULL : is_lacking(result) ? pj_gpu_unmetered : lost;
-    if (gpu->trouble)
+    if (result != PJ_NVML_OK) {
+        gpu->trouble = is_lacking(result) ? pj_gpu_unmetered : lost;
         return;
+    }
+    gpu->trouble = NULL;
 
     bool has_busy = PJ_NVML_CALL(nvml, utilization, device, &utilization) == PJ_NVML_OK;
     gpu->state.busy_percent = has_busy ? (double)MIN(utilization.gpu, 100) : NAN;
@@ -104,7 +106,10 @@ static void let_go(struct pj_nvml *nvml, struct pj_gpus *gpus)
  * of the driver, its handles are stale. */
 static void poll_gpus(struct pj_gpus *gpus)
 {
-    struct pj_nvml *nvml = gpus->state = gpus->state ?: calloc(1, sizeof *nvml);
+    if (!gpus->state)
+        gpus->state = calloc(1, sizeof(struct pj_nvml));
+
+    struct pj_nvml *nvml = gpus->state;
     if (!nvml)
         return;
 
@@ -145,5 +150,10 @@ static void stop(struct pj_gpus *gpus)
 }
 
 const struct pj_vendor pj_nvml_vendor = {
-    "NVML", "With MIG that needs CAP_SYS_ADMIN, and in a pod NVIDIA_MIG_MONITOR_DEVICES=all",
-    PJ_PCI_NVIDIA, poll_gpus, stop};
+    .name = "NVML",
+    .to_see_users =
+        "With MIG that needs CAP_SYS_ADMIN, and in a pod NVIDIA_MIG_MONITOR_DEVICES=all",
+    .pci_id = PJ_PCI_NVIDIA,
+    .poll = poll_gpus,
+    .stop = stop,
+};

@@ -31,10 +31,11 @@ static void find_lists(struct pj_nvml *nvml)
 
 void pj_nvml_unload(struct pj_nvml *nvml)
 {
-    if (nvml->library && nvml->shutdown)
+    if (!nvml->library)
+        return;
+    if (nvml->shutdown)
         nvml->shutdown();
-    if (nvml->library)
-        dlclose(nvml->library);
+    dlclose(nvml->library);
     nvml->library = NULL;
 }
 

@@ -27,8 +27,8 @@ struct pj_nvml {
     pj_nvml_device devices[PJ_MAX_DEVICES];
     struct pj_nvml_sampling {
         unsigned long long latest_us;
-        unsigned n_missing;          /* polls on end in which it was busy, and had no sample */
-        unsigned former_holders[64]; /* the first of those in the poll before */
+        unsigned n_missing;          /* consecutive polls in which it was busy with no sample */
+        unsigned former_holders[64]; /* in the previous poll, as many as fit */
         size_t n_former;
     } sampling[PJ_MAX_DEVICES];
     uint64_t retry_ns, pause_ns;

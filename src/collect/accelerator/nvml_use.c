@@ -71,7 +71,7 @@ static bool add_slices(struct pj_nvml *nvml, pj_nvml_device device, struct pj_gp
     return true;
 }
 
-/* One that let go since the poll before has still earned its last samples. */
+/* A process that has closed the GPU since the previous poll is still charged its last samples. */
 static bool has_held(const struct pj_nvml *nvml, const struct pj_nvml_sampling *sampling,
                      unsigned pid)
 {
@@ -141,9 +141,12 @@ static bool add_samples(struct pj_nvml *nvml, size_t index, struct pj_gpu *gpu)
     for (size_t i = 0; i < sampling->n_former; i++)
         sampling->former_holders[i] = nvml->holders[i].pid;
 
+    if (all == 0 && gpu->state.busy_percent >= BUSY_PERCENT)
+        sampling->n_missing++;
+    else
+        sampling->n_missing = 0;
+
     /* Asking from the start again recovers from a clock that has stepped back. */
-    sampling->n_missing =
-        all == 0 && gpu->state.busy_percent >= BUSY_PERCENT ? sampling->n_missing + 1 : 0;
     if (sampling->n_missing >= MAX_MISSING)
         sampling->latest_us = 0;
     return sampling->n_missing < MAX_MISSING;
@@ -172,7 +175,10 @@ void pj_nvml_read_use(struct pj_nvml *nvml, const char *proc, size_t index, stru
     }
     for (size_t i = 0; i < nvml->n_holders; i++)
         pj_gpu_add_process(gpu, (pid_t)nvml->holders[i].pid, 0, 1);
-    gpu->state.rule = has_mps                                      ? PJ_BY_MPS_CLIENTS
-                      : !is_split && add_samples(nvml, index, gpu) ? PJ_BY_USE
-                                                                   : PJ_BY_HOLDERS;
+    if (has_mps)
+        gpu->state.rule = PJ_BY_MPS_CLIENTS;
+    else if (!is_split && add_samples(nvml, index, gpu))
+        gpu->state.rule = PJ_BY_USE;
+    else
+        gpu->state.rule = PJ_BY_HOLDERS;
 }

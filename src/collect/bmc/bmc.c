@@ -66,8 +66,8 @@ static void hold_until(struct pj_bmc *bmc, uint64_t until_ns)
         integrate(bmc, bmc->watts, until_ns);
 }
 
-/* A short time with no reading gets the mean of those on either side. One whose readings were
- * doubted, and are now confirmed, gets this one. */
+/* A short time with no reading gets the mean of the readings before and after it. If readings in
+ * that time were doubted, and this reading confirms them, that time gets this reading instead. */
 static void take_reading(struct pj_bmc *bmc, double watts, enum pj_credence credence,
                          uint64_t at_ns)
 {
@@ -156,9 +156,13 @@ static void check_for_answer(struct pj_bmc *bmc, uint64_t now_ns)
 /* Before the first sweep, a rival whose count is not 0 is trusted: it has had no time to move. */
 static bool is_wanted(const struct pj_bmc *bmc)
 {
-    return bmc->job &&
-           (!bmc->rival || (bmc->has_device && pj_energy_health(bmc->rival, PJ_PLATFORM) <
-                                                   (bmc->has_swept ? PJ_COUNTING : PJ_STILL)));
+    enum pj_sensor_health trusted = bmc->has_swept ? PJ_COUNTING : PJ_STILL;
+
+    if (!bmc->job)
+        return false;
+    if (!bmc->rival)
+        return true;
+    return bmc->has_device && pj_energy_health(bmc->rival, PJ_PLATFORM) < trusted;
 }
 
 static bool start_asking(struct pj_bmc_job *job)
@@ -239,9 +243,9 @@ int pj_bmc_open(struct pj_bmc *bmc, const struct pj_machine *machine,
 
     bmc->machine = machine;
     bmc->sieve.has_floor = true;
-    bmc->pending.domain = PJ_PLATFORM;
-    if (source == PJ_PLATFORM_AUTO ? machine->options->powercap_root != NULL
-                                   : source != PJ_PLATFORM_IPMI && source != PJ_PLATFORM_REDFISH)
+    if (source != PJ_PLATFORM_AUTO && source != PJ_PLATFORM_IPMI && source != PJ_PLATFORM_REDFISH)
+        return 0;
+    if (source == PJ_PLATFORM_AUTO && machine->options->powercap_root)
         return 0;
 
     bmc->job = calloc(1, sizeof *bmc->job);
@@ -267,9 +271,11 @@ int pj_bmc_open(struct pj_bmc *bmc, const struct pj_machine *machine,
 
 static void await_answer(struct pj_bmc *bmc)
 {
-    if (bmc->is_asked && pj_worker_wait(&bmc->job->worker, CHECK_PATIENCE_NS))
+    if (!bmc->is_asked)
+        return;
+    if (pj_worker_wait(&bmc->job->worker, CHECK_PATIENCE_NS))
         take_answer(bmc, pj_now_ns());
-    else if (bmc->is_asked)
+    else
         pj_error_set(&bmc->failure,
                      "the BMC has given no power within %.0f s. The daemon would wait longer; with "
                      "many chassis, RedfishChassis shortens the search",
@@ -285,4 +291,5 @@ void pj_bmc_await(struct pj_bmc *bmc)
     }
 }
 
-const struct pj_collector_ops pj_bmc_ops = {NULL, fill, attend, due_ns, rescan, close_bmc};
+const struct pj_collector_ops pj_bmc_ops = {
+    .fill = fill, .attend = attend, .due_ns = due_ns, .rescan = rescan, .close = close_bmc};

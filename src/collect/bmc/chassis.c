@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/bmc/chassis.h"
 
-#include "base/json.h"
 #include "base/text.h"
 
 #include <fnmatch.h>
@@ -15,8 +14,9 @@
 
 const char *pj_redfish_link(const json_t *resource, const char *key)
 {
-    return json_string_value(
-        json_object_get(key ? json_object_get(resource, key) : resource, "@odata.id"));
+    if (key)
+        resource = json_object_get(resource, key);
+    return json_string_value(json_object_get(resource, "@odata.id"));
 }
 
 static const json_t *related(const json_t *chassis, const char *key)
@@ -67,12 +67,16 @@ bool pj_chassis_stands_alone(const json_t *chassis)
     return pj_chassis_rank(chassis) == PJ_CHASSIS_SERVER && !related(chassis, "ContainedBy");
 }
 
+/* A slash at the end makes no difference. */
 static bool is_same_link(const char *a, const char *b)
 {
-    size_t length = a && *a ? strlen(a) - (a[strlen(a) - 1] == '/') : 0;
+    if (!a || !b)
+        return false;
 
-    return length > 0 && b && strncmp(a, b, length) == 0 &&
-           (!b[length] || strcmp(b + length, "/") == 0);
+    size_t length = strlen(a);
+    if (length > 0 && a[length - 1] == '/')
+        length--;
+    return length > 0 && strncmp(a, b, length) == 0 && (!b[length] || strcmp(b + length, "/") == 0);
 }
 
 bool pj_chassis_contains(const json_t *outer, const json_t *inner)

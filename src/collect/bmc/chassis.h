@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* The link under this key, or under none; NULL if there is none. */
+/* The link under `key`, or the resource's own link if `key` is NULL. NULL if there is no link. */
 const char *pj_redfish_link(const json_t *resource, const char *key);
 
 /* How likely a chassis is to be one machine, and all of it. Only the likeliest may be used. */

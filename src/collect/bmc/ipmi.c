@@ -41,12 +41,15 @@ static int await_reply(int fd, const struct pj_bmc_query *query, unsigned char *
                                 .msg = {.data = reply, .data_len = IPMI_MAX_MSG_LENGTH}};
 
     int count = poll(ready, PJ_LENGTH(ready), PATIENCE_MS);
-    if (count <= 0 || ready[1].revents)
-        return count < 0 ? -errno : -ETIMEDOUT;
+    if (count < 0)
+        return -errno;
+    if (count == 0 || ready[1].revents)
+        return -ETIMEDOUT;
     if (ioctl(fd, IPMICTL_RECEIVE_MSG_TRUNC, &message) < 0)
         return -errno;
-    return message.msgid == query->serial && message.msg.data_len > 0 ? message.msg.data_len
-                                                                      : -EBADMSG;
+    if (message.msgid != query->serial || message.msg.data_len == 0)
+        return -EBADMSG;
+    return message.msg.data_len;
 }
 
 /* The device is opened for each reading, so that its driver can be unloaded, and so that a reply
@@ -59,12 +62,18 @@ int pj_ipmi_read(struct pj_bmc_query *query)
     pj_format(query->where, sizeof query->where, "IPMI's DCMI at " PJ_IPMI_DEVICE);
 
     PJ_AUTO_CLOSE int fd = open(PJ_IPMI_DEVICE, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    int length = fd < 0 ? -errno : send_request(fd, ++query->serial) ?: await_reply(fd, query, reply);
-    if (length < 0)
-        return PJ_FAIL(&query->error, length, "%s. %s", pj_strerror(length),
-                       length == -ENOENT ? "Run `modprobe -a ipmi_si ipmi_devintf`"
-                       : fd < 0          ? "Run as root, with access to that device"
-                                         : "Check the BMC's health");
+    int length = fd < 0 ? -errno : send_request(fd, ++query->serial);
+    if (length == 0)
+        length = await_reply(fd, query, reply);
+    if (length < 0) {
+        const char *remedy = "Check the BMC's health";
+
+        if (length == -ENOENT)
+            remedy = "Run `modprobe -a ipmi_si ipmi_devintf`";
+        else if (fd < 0)
+            remedy = "Run as root, with access to that device";
+        return PJ_FAIL(&query->error, length, "%s. %s", pj_strerror(length), remedy);
+    }
 
     if (reply[0] == IPMI_INVALID_COMMAND_ERR) {
         query->retry_after_ns = UNSUPPORTED_NS;

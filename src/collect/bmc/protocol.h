@@ -22,8 +22,8 @@ struct pj_redfish {
     struct pj_gauge gauge;
     uint64_t search_due_ns, search_pause_ns;
     uint32_t password_hash;    /* of the password that was read last */
-    bool has_worked;           /* that password */
-    uint64_t refused_until_ns; /* the same is not tried again before this */
+    bool has_worked;           /* the BMC has accepted that password */
+    uint64_t refused_until_ns; /* that password is not tried again before this */
 };
 
 struct pj_bmc_query {
@@ -32,8 +32,8 @@ struct pj_bmc_query {
     long serial;
 
     double watts;
-    char where[2 * NAME_MAX]; /* the reading came from, for the log */
-    uint64_t retry_after_ns;  /* after an error: if that will not mend sooner */
+    char where[2 * NAME_MAX]; /* where the reading came from, for the log */
+    uint64_t retry_after_ns;  /* after an error: do not ask again for this long */
     struct pj_error error;
 };
 

@@ -181,7 +181,7 @@ static int read_gauge(struct search *search, struct candidate *candidate)
     return err == -ENOENT ? 0 : err;
 }
 
-/* The current resources come first, and then the one that they have replaced. */
+/* PowerSubsystem is tried first, and then Power, which Redfish has deprecated. */
 static int find_supplies(struct search *search, struct candidate *candidate)
 {
     PJ_AUTO(json_decref) json_t *subsystem = NULL;
@@ -332,11 +332,14 @@ static int choose(struct search *search)
         return 0;
     }
 
-    int err = count == 0 ? fail_with_offers(search)
-                         : PJ_FAIL(&query->error, -EINVAL,
-                                   "the chassis is ambiguous: %s each have a reading. Set "
-                                   "RedfishChassis to the one that is this machine",
-                                   rivals);
+    int err;
+    if (count == 0)
+        err = fail_with_offers(search);
+    else
+        err = PJ_FAIL(&query->error, -EINVAL,
+                      "the chassis is ambiguous: %s each have a reading. Set "
+                      "RedfishChassis to the one that is this machine",
+                      rivals);
     query->retry_after_ns = search->count > 1 && !search->lacks_some ? UNSETTLED_NS : 0;
     return err;
 }
@@ -353,11 +356,12 @@ int pj_redfish_search(struct pj_session *session)
     search->session = session;
 
     int err = pj_session_get(session, PJ_REDFISH_ROOT, &root);
-    err = err ?: list_members(session, root, "Chassis", &links);
-    if (err == 0 && links.count > MAX_CHASSIS && !query->redfish.chassis[0])
+    if (err == 0)
+        err = list_members(session, root, "Chassis", &links);
+    if (err < 0)
+        return err;
+    if (links.count > MAX_CHASSIS && !query->redfish.chassis[0])
         return PJ_FAIL(&query->error, -E2BIG, "it has more than %d chassis. Set RedfishChassis",
                        MAX_CHASSIS);
-    err = err ?: get_candidates(search, &links);
-    err = err ?: read_likeliest(search);
-    return err ?: choose(search);
+    return get_candidates(search, &links) ?: read_likeliest(search) ?: choose(search);
 }

@@ -105,7 +105,7 @@ static int take_bytes(void *context, const char *bytes, size_t length)
     return 0;
 }
 
-/* Whatever the status, unless it returns an error. */
+/* Returns 0 for any HTTP status, and sets `*out` only for a 200. */
 static int request(const struct pj_session *session, const char *path,
                    struct pj_http_answer *answer, json_t **out)
 {
@@ -143,9 +143,10 @@ static int request(const struct pj_session *session, const char *path,
     if (err == -EINVAL || err == -EFBIG)
         return PJ_FAIL(&query->error, err,
                        "its answer is not JSON of up to 1 MiB. Check that RedfishURL is a BMC's");
-    return err < 0 ? PJ_FAIL(&query->error, err, "%.300s. Check RedfishURL, and the BMC's health",
-                             why.text[0] ? why.text : pj_strerror(err))
-                   : 0;
+    if (err < 0)
+        return PJ_FAIL(&query->error, err, "%.300s. Check RedfishURL, and the BMC's health",
+                       why.text[0] ? why.text : pj_strerror(err));
+    return 0;
 }
 
 static bool leads_to_login(const struct pj_http_answer *answer)

@@ -10,13 +10,13 @@
 /* Set `query`, and leave the rest zero. */
 struct pj_session {
     struct pj_bmc_query *query;
-    char *secret; /* the password's file */
+    char *secret; /* the contents of the password's file */
     const char *password;
-    bool is_let_in; /* it has had something that takes an account */
+    bool is_let_in; /* the BMC has given a resource that needs a login */
 };
 
-/* Reads the password. It fails with no request if the BMC has refused that one. Errors of both
- * calls are described in the query. */
+/* Reads the password. If the BMC has refused that password before, it fails without a request.
+ * This function and pj_session_get() describe their errors in the query. */
 int pj_session_open(struct pj_session *session);
 
 /* `link` is as a resource gave it. Returns -ENOENT if the BMC has no such thing, and -EREMOTEIO

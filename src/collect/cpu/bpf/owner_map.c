@@ -59,8 +59,10 @@ static void forget(struct pj_owner_map *map, struct pj_owner *entry)
 
 void pj_owner_map_clear(struct pj_owner_map *map)
 {
-    while (!LIST_EMPTY(&map->counted) || !LIST_EMPTY(&map->expiring))
-        forget(map, LIST_FIRST(&map->counted) ?: LIST_FIRST(&map->expiring));
+    while (!LIST_EMPTY(&map->counted))
+        forget(map, LIST_FIRST(&map->counted));
+    while (!LIST_EMPTY(&map->expiring))
+        forget(map, LIST_FIRST(&map->expiring));
 }
 
 static void keep_for(struct pj_owner_map *map, struct pj_owner *entry, unsigned reads)

@@ -102,7 +102,9 @@ static const char *find_verdict(char *verifier_log, int err)
         return pj_strerror(err);
 
     *statistics = '\0';
-    return strrchr(verifier_log, '\n') ? strrchr(verifier_log, '\n') + 1 : verifier_log;
+
+    const char *newline = strrchr(verifier_log, '\n');
+    return newline ? newline + 1 : verifier_log;
 }
 
 static int explain(int err, char *verifier_log, struct pj_error *error)
@@ -182,8 +184,10 @@ int pj_program_set_counters(struct pj_program *program, int cpu, struct pj_group
     __u32 first = (__u32)((size_t)cpu * program->options.n_counters);
     struct pj_bpf_cpu fresh = {.active_map = program->active_map};
 
-    for (size_t g = 0, leader = 0; g < n_groups; leader += pj_group_spec(groups[g++])->count)
+    for (size_t g = 0, leader = 0; g < n_groups; g++) {
         fresh.leaders |= UINT64_C(1) << leader;
+        leader += pj_group_spec(groups[g])->count;
+    }
     for (__u32 index = first; index < first + program->options.n_counters; index++)
         bpf_map_delete_elem(counters, &index);
 

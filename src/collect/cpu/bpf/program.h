@@ -10,7 +10,8 @@
 struct pj_program;
 
 struct pj_program_options {
-    size_t n_cpus, n_counters; /* the most that one CPU has */
+    size_t n_cpus;
+    size_t n_counters; /* the most that one CPU has */
     size_t max_cgroups;
     bool v1;
     void (*created)(void *context, uint64_t id, const char *below);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/accelerator/accelerators.h"
 
-#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -10,6 +9,7 @@
 #include "track/tracer.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 

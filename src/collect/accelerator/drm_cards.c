@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/accelerator/drm_cards.h"
 
-#include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define MI300A "0x74a0"

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/accelerator/drm_openers.h"
 
-#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/index.h"
@@ -9,8 +8,10 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #define LISTING_PERIOD_NS (5 * PJ_SECOND)
 #define MIN_PAUSE_NS (2 * PJ_SECOND)

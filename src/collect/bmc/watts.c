@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/bmc/watts.h"
 
-#include "base/array.h"
 #include "base/name.h"
 #include "base/text.h"
 

@@ -69,7 +69,7 @@ static void print_values(const json_t *cgroup)
     json_t *group;
 
     json_object_foreach(json_object_get(cgroup, "groups"), name, group) {
-        const char *source = text_of(group, "source") ?: "", *from = text_of(group, "from");
+        const char *source = pj_json_member(group, "source"), *from = text_of(group, "from");
         char line[PJ_MESSAGE_SIZE];
 
         pj_format(line, sizeof line, "  %s = %s", name, text_of(group, "value"));

@@ -6,16 +6,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "cli/flags.h"
-
-static void print_json(const struct pj_export *export)
-{
-    PJ_AUTO(json_decref)
-    json_t *json = json_pack("{so sI}", "file", pj_json_text(export->path), "entries_copied",
-                             (json_int_t) export->merge.n_copied);
-
-    json_dumpf(json, stdout, JSON_ENSURE_ASCII);
-    putchar('\n');
-}
+#include "output/print.h"
 
 /* It prints nothing when all is well, since cron would mail that. */
 static int run(struct pj_call *call)
@@ -34,7 +25,8 @@ static int run(struct pj_call *call)
         return 1;
     }
     if (call->json)
-        print_json(&export);
+        pj_print_json(stdout, json_pack("{so sI}", "file", pj_json_text(export.path),
+                                        "entries_copied", (json_int_t) export.merge.n_copied));
     if (export.merge.n_conflicts == 0)
         return 0;
 

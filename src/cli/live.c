@@ -56,8 +56,7 @@ enum pj_live_event pj_live_next(struct pj_live *live, int fd)
 
     /* At least once, or a sweep that outlasts the interval would shut out signals and keys. */
     do {
-        uint64_t now_ns = pj_now_ns();
-        struct timespec timeout = pj_timespec(live->due_ns > now_ns ? live->due_ns - now_ns : 0);
+        struct timespec timeout = pj_timespec(pj_ns_until(live->due_ns));
         int n_ready = ppoll(fds, PJ_LENGTH(fds), &timeout, &live->waiting_mask);
 
         if (interrupted || (n_ready > 0 && fds[1].revents & (POLLHUP | POLLERR)))

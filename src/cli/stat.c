@@ -96,7 +96,7 @@ static void wait_for_end(const struct request *request, struct pj_monitor *monit
             return;
 
         due_ns = MIN(MIN(due_ns, end_ns), now_ns + POLL_NS);
-        pj_child_wait(child, due_ns > now_ns ? due_ns - now_ns : 0);
+        pj_child_wait(child, pj_ns_until(due_ns));
     }
 }
 

@@ -114,12 +114,7 @@ static bool is_wanted(const struct catalog *catalog, const char *name)
     if (catalog->pattern && !strcasestr(name, catalog->pattern) &&
         fnmatch(catalog->pattern, name, FNM_CASEFOLD) != 0)
         return false;
-
-    for (size_t i = 0; i < catalog->tried.count; i++) {
-        if (strcmp(catalog->tried.items[i], name) == 0)
-            return false;
-    }
-    return true;
+    return !pj_strings_has(&catalog->tried, name);
 }
 
 static int try_origin(struct catalog *catalog, enum origin origin)

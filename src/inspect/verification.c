@@ -180,7 +180,7 @@ int pj_verification_add(struct pj_verification *verification, const struct pj_sn
         return 0;
 
     struct pj_stage sum = *stage;
-    double seconds = pj_seconds(snapshot->end_ns - snapshot->begin_ns);
+    double seconds = pj_seconds(pj_snapshot_elapsed_ns(snapshot));
     if (add_host(verification, seconds, &sum)) {
         for (size_t i = 0; i < snapshot->cgroups.count; i++) {
             for (enum pj_load load = 0; load < PJ_N_LOADS; load++) {

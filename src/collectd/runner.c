@@ -49,12 +49,12 @@ static bool is_too_soon(const struct pj_runner *runner)
     return runner->swept_ns > 0 && pj_now_ns() - runner->swept_ns < shortest_ns;
 }
 
+/* The sweep overwrites the report, so what is left of the previous burst is sent first. */
 static void sweep(struct pj_runner *runner)
 {
-    uint64_t now_ns = pj_now_ns();
-
-    if (now_ns < runner->earliest_ns)
-        pj_sleep_ns(runner->earliest_ns - now_ns);
+    pj_burst_flush(&runner->burst);
+    if (pj_now_ns() < runner->earliest_ns)
+        pj_sleep_ns(pj_ns_until(runner->earliest_ns));
 
     const struct pj_report *report = pj_monitor_sweep(runner->monitor);
     uint64_t age_ns = pj_now_ns() - report->end_ns;
@@ -85,7 +85,6 @@ static int sweep_if_overdue(struct pj_runner *runner)
     if (pj_now_ns() < due_ns)
         return (int)MIN(pj_ns_until(due_ns) / PJ_MILLISECOND + 1, INT_MAX);
 
-    pj_burst_flush(&runner->burst);
     sweep(runner);
     return 0;
 }
@@ -122,7 +121,6 @@ void pj_runner_sweep(struct pj_runner *runner)
     lock(runner);
     runner->called_ns = pj_now_ns();
     if (!is_too_soon(runner)) {
-        pj_burst_flush(&runner->burst);
         sweep(runner);
         if (runner->burst.next < runner->burst.report->count)
             eventfd_write(runner->wake_fd, 1);

@@ -80,12 +80,12 @@ static void set_groupings(json_t **object, const struct pj_groupings *groupings)
 
 static json_t *pack_options(const struct pj_options *given)
 {
-    struct pj_options settled = *given, *options = &settled;
+    struct pj_options settled = *given;
     json_t *object = json_object();
 
     settled.platform_source = (int)pj_options_platform(given);
     for (const struct pj_option *option = pj_option_table; option->key; option++) {
-        const void *field = (const char *)options + option->offset;
+        const void *field = (const char *)&settled + option->offset;
 
         if (!option->is_recorded)
             continue;
@@ -98,8 +98,8 @@ static json_t *pack_options(const struct pj_options *given)
         else if (*(const double *)field >= 0)
             set(&object, option->key, json_real(*(const double *)field));
     }
-    if (options->groupings.count > 0)
-        set_groupings(&object, &options->groupings);
+    if (given->groupings.count > 0)
+        set_groupings(&object, &given->groupings);
     return object;
 }
 
@@ -259,29 +259,23 @@ static json_t *pack_device(const struct pj_snapshot *snapshot, size_t index)
     return object;
 }
 
-static json_t *with_devices(json_t *sweep, const struct pj_snapshot *snapshot)
+static json_t *pack_devices(const struct pj_snapshot *snapshot)
 {
-    if (snapshot->n_devices == 0)
-        return sweep;
-
     json_t *devices = json_array();
+
     for (size_t i = 0; i < snapshot->n_devices; i++)
         append(&devices, pack_device(snapshot, i));
-    set(&sweep, "devices", devices);
-    return sweep;
+    return devices;
 }
 
-static json_t *with_contention(json_t *sweep, const struct pj_snapshot *snapshot)
+static json_t *pack_contention(const struct pj_snapshot *snapshot)
 {
-    if (!snapshot->has_contention)
-        return sweep;
-
     json_t *cpus = json_array();
+
     for (size_t i = 0; i < snapshot->n_cpus; i++)
         append(&cpus, json_pack("[II]", (json_int_t)snapshot->cpus[i].busy_ns,
                                 (json_int_t)snapshot->cpus[i].stolen_ns));
-    set(&sweep, "contention", cpus);
-    return sweep;
+    return cpus;
 }
 
 json_t *pj_recording_pack_sweep(const struct pj_snapshot *snapshot, const struct pj_samples *before)
@@ -312,5 +306,9 @@ json_t *pj_recording_pack_sweep(const struct pj_snapshot *snapshot, const struct
         processes, "health", "files", (json_int_t)health->n_files, "counted",
         (json_int_t)health->n_counted, "skipped", (json_int_t)health->n_skipped, "dropped",
         (json_int_t)health->samples_dropped, "bpf", health->uses_bpf);
-    return with_contention(with_devices(sweep, snapshot), snapshot);
+    if (snapshot->n_devices > 0)
+        set(&sweep, "devices", pack_devices(snapshot));
+    if (snapshot->has_contention)
+        set(&sweep, "contention", pack_contention(snapshot));
+    return sweep;
 }

@@ -68,6 +68,7 @@ static void refuse_flag(const struct pj_call *call, const char *word, const char
         pj_suggestion_offer(&suggestion, flag->name);
     for (const struct pj_option *option = pj_option_table;
          option->key && !call->command->has_no_options; option++) {
+        /* The suggestion points to its best word, so that buffer must not be reused. */
         char *spare = names[suggestion.best == names[0]];
 
         pj_flag_name(option, spare);
@@ -111,7 +112,9 @@ static char **take_flag(struct pj_call *call, char **words)
     }
 
     bool needs_value = own ? own->value != NULL : option->type != PJ_OPTION_FLAG;
-    if (needs_value && !value && !(value = *words++)) {
+    if (needs_value && !value)
+        value = *words++;
+    if (needs_value && !value) {
         pj_usage_error(call, "%s needs a value", word);
         return NULL;
     }
@@ -143,9 +146,12 @@ enum pj_parsed pj_flags_parse(struct pj_call *call, char **words)
         } else if (strcmp(*words, "--") == 0) {
             flags_over = true;
             words++;
-        } else if (pj_list_has("--json,--debug", *words)) {
-            call->json |= strcmp(*words, "--json") == 0;
-            call->debug |= strcmp(*words++, "--debug") == 0;
+        } else if (strcmp(*words, "--json") == 0) {
+            call->json = true;
+            words++;
+        } else if (strcmp(*words, "--debug") == 0) {
+            call->debug = true;
+            words++;
         } else {
             words = take_flag(call, words);
         }

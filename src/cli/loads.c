@@ -110,10 +110,15 @@ static int start_threads(const struct pj_loads *loads, enum pj_load kind, unsign
 
     PJ_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
     int err = fd < 0 ? -errno : pj_fd_write(fd, "0", 1);
-    char *buffer = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (err < 0)
+        return err;
+
+    /* Both last as long as the process. */
     static struct thread *threads;
-    if (err < 0 || buffer == MAP_FAILED || !(threads = calloc(n_threads, sizeof *threads)))
-        return err ?: -ENOMEM;
+    char *buffer = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    threads = calloc(n_threads, sizeof *threads);
+    if (buffer == MAP_FAILED || !threads)
+        return -ENOMEM;
 
     memset(buffer, 1, size);
     for (unsigned i = 0; err == 0 && i < n_threads; i++) {
@@ -142,12 +147,24 @@ static int start_process(struct pj_loads *loads, enum pj_load kind, unsigned n_t
         for (;;)
             pause();
     }
-    err = loads->pids[kind] < 0 ? -errno : err;
+    if (loads->pids[kind] < 0)
+        err = -errno;
     close(answer[1]);
     if (read(answer[0], &err, sizeof err) < 0)
         err = -errno;
     close(answer[0]);
     return err;
+}
+
+static int start_load(struct pj_loads *loads, enum pj_load kind, unsigned n_threads)
+{
+    char path[PATH_MAX];
+
+    if (pj_format(path, sizeof path, "%s/%s", loads->dir, pj_load_names[kind]) < 0)
+        return -ENAMETOOLONG;
+    if (mkdir(path, 0755) < 0)
+        return -errno;
+    return start_process(loads, kind, n_threads);
 }
 
 /* A cgroup is busy until its last thread has gone. */
@@ -201,15 +218,13 @@ int pj_loads_open(struct pj_loads *loads, const char *root, unsigned max_threads
 
     loads->n_running = shared;
 
-    int err = pj_format(loads->dir, sizeof loads->dir, "%s/perfjoule-verify-%d", root, getpid())
-                  ?: start_janitor(loads) ?: mkdir(loads->dir, 0755) < 0 ? -errno : 0;
-    for (enum pj_load kind = 0; err == 0 && kind < PJ_N_LOADS; kind++) {
-        char path[PATH_MAX];
-
-        err = pj_format(path, sizeof path, "%s/%s", loads->dir, pj_load_names[kind])
-                  ?: mkdir(path, 0755) < 0 ? -errno
-                                           : start_process(loads, kind, max_threads);
-    }
+    int err = pj_format(loads->dir, sizeof loads->dir, "%s/perfjoule-verify-%d", root, getpid());
+    if (err == 0)
+        err = start_janitor(loads);
+    if (err == 0 && mkdir(loads->dir, 0755) < 0)
+        err = -errno;
+    for (enum pj_load kind = 0; err == 0 && kind < PJ_N_LOADS; kind++)
+        err = start_load(loads, kind, max_threads);
     if (err < 0)
         pj_error_set(error, "cannot start the loads in %s: %s%s", loads->dir, pj_strerror(err),
                      err == -EACCES || err == -EROFS ? ". Run this as root, on the host" : "");

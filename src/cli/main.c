@@ -44,8 +44,10 @@ static void print_flag(const char *name, const char *value, const char *help)
     char usage[96];
 
     pj_format(usage, sizeof usage, "--%s %s", name, value ?: "");
-    printf(strlen(usage) > 26 ? "  %s\n                             %s\n" : "  %-26s %s\n", usage,
-           help);
+    if (strlen(usage) > 26)
+        printf("  %s\n  %-26s %s\n", usage, "", help);
+    else
+        printf("  %-26s %s\n", usage, help);
 }
 
 static void print_help(const struct pj_command *command)
@@ -103,11 +105,12 @@ static int run(struct pj_call *call, char **words)
         return pj_usage_error(call, "unknown command \"%s\"", *words);
 
     enum pj_parsed parsed = pj_flags_parse(call, words + 1);
-    if (parsed == PJ_PARSED_HELP)
-        print_help(call->command);
+    if (parsed == PJ_PARSED_WRONG)
+        return PJ_EXIT_USAGE;
     if (parsed == PJ_PARSED_RUN)
         return call->command->run(call);
-    return parsed == PJ_PARSED_HELP ? 0 : PJ_EXIT_USAGE;
+    print_help(call->command);
+    return 0;
 }
 
 int main(int argc, char **argv)

@@ -35,12 +35,14 @@ static int run(struct pj_call *call)
         return PJ_EXIT_USAGE;
     if (!path || !*path)
         return pj_usage_error(call, "give the file to record to with --output FILE");
-    if (pj_format_new(&call->options.record, "%s", strcmp(path, "-") == 0 ? "/dev/stdout" : path) <
-        0)
+    if (strcmp(path, "-") == 0)
+        path = "/dev/stdout";
+    if (pj_format_new(&call->options.record, "%s", path) < 0)
         return 1;
 
-    int n_sweeps =
-        pj_live_open(&live, &call->options, &call->log, interval_s) ? record(&live, count) : -1;
+    int n_sweeps = -1;
+    if (pj_live_open(&live, &call->options, &call->log, interval_s))
+        n_sweeps = record(&live, count);
     pj_live_close(&live);
     if (n_sweeps < 0)
         return 1;

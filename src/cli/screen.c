@@ -57,9 +57,10 @@ static void show_next_group(struct pj_view *view)
     view->grouping = view->scope == PJ_SCOPE_GROUPING ? view->grouping + 1 : 0;
     if (view->scope < PJ_SCOPE_NAMESPACE)
         view->scope++;
+    else if (view->grouping < view->groupings->count)
+        view->scope = PJ_SCOPE_GROUPING;
     else
-        view->scope =
-            view->grouping < view->groupings->count ? PJ_SCOPE_GROUPING : PJ_SCOPE_WORKLOAD;
+        view->scope = PJ_SCOPE_WORKLOAD;
 }
 
 static void take_key(struct pj_screen *screen, struct pj_view *view, int key)

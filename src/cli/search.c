@@ -117,15 +117,15 @@ static bool sweep_now(const struct pj_call *call, double interval_s, struct sear
 
 static void refuse(const struct pj_call *call, const struct search *search)
 {
-    const char *where = !call->flags[PJ_FROM_FLAG] ? "on this host"
-                        : search->has_arrived      ? "in that sweep"
-                                                   : "in the recording";
+    const char *where = "on this host";
+
+    if (call->flags[PJ_FROM_FLAG])
+        where = search->has_arrived ? "in that sweep" : "in the recording";
 
     if ((search->wanted_sweep || search->at_ns) && !search->has_arrived)
         pj_log(&call->log, PJ_ERROR,
                "the recording has no such sweep among its %d. Choose another, or leave --sweep and "
-               "--at "
-               "out",
+               "--at out",
                search->n_sweeps);
     else if (search->nearest[0])
         pj_log(&call->log, PJ_ERROR,
@@ -140,6 +140,8 @@ static void refuse(const struct pj_call *call, const struct search *search)
 int pj_search(const struct pj_call *call, struct pj_search_visitor visitor)
 {
     struct search search = {.visitor = visitor, .name = call->operands[0]};
+    const char *recording = call->flags[PJ_FROM_FLAG];
+    bool names_sweep = call->flags[PJ_SWEEP_FLAG] || call->flags[PJ_AT_FLAG];
     double interval_s = visitor.interval_s;
 
     if (!pj_flag_count(call, PJ_SWEEP_FLAG, &search.wanted_sweep) ||
@@ -151,13 +153,11 @@ int pj_search(const struct pj_call *call, struct pj_search_visitor visitor)
         return pj_usage_error(call, "give the name of a workload, a pod or a namespace");
     if (call->flags[PJ_SWEEP_FLAG] && call->flags[PJ_AT_FLAG])
         return pj_usage_error(call, "give --sweep or --at, not both");
-    if (call->flags[PJ_FROM_FLAG] ? call->flags[PJ_INTERVAL_FLAG] != NULL
-                                  : call->flags[PJ_SWEEP_FLAG] || call->flags[PJ_AT_FLAG])
+    if ((recording && call->flags[PJ_INTERVAL_FLAG]) || (!recording && names_sweep))
         return pj_usage_error(call, "--sweep and --at go with --from, and --interval without it");
 
-    bool has_swept = call->flags[PJ_FROM_FLAG]
-                         ? pj_recorded_run(call, call->flags[PJ_FROM_FLAG], consider, &search)
-                         : sweep_now(call, interval_s, &search);
+    bool has_swept = recording ? pj_recorded_run(call, recording, consider, &search)
+                               : sweep_now(call, interval_s, &search);
     if (has_swept && !search.has_found)
         refuse(call, &search);
     return has_swept && search.has_found ? 0 : 1;

@@ -155,8 +155,9 @@ static void print_runs(const struct pj_call *call, const struct request *request
         pj_append(title, sizeof title, " ", "process %d", request->pid);
     else if (request->cgroup)
         pj_append(title, sizeof title, " ", "the cgroup %s", request->cgroup);
-    for (char *const *word = request->command; !request->pid && !request->cgroup && *word; word++)
-        pj_append(title, sizeof title, " ", "%s", *word);
+    else
+        for (char *const *word = request->command; *word; word++)
+            pj_append(title, sizeof title, " ", "%s", *word);
     pj_runs_print(runs, title, stream);
 }
 

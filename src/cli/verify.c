@@ -146,8 +146,10 @@ static int measure(const struct pj_call *call, const struct pj_loads *loads, uns
     pj_verification_clear(&verification);
     pj_live_close(&live);
 
-    if (err == 0)
-        (call->json ? print_json : print_text)(&verdict, has_cycles);
+    if (err == 0 && call->json)
+        print_json(&verdict, has_cycles);
+    else if (err == 0)
+        print_text(&verdict, has_cycles);
     if (err == 0 && isnan(verdict.noise_points))
         err =
             PJ_FAIL(&error, -ERANGE,
@@ -179,11 +181,18 @@ static int run(struct pj_call *call)
     unsigned n_cpus = (unsigned)(sched_getaffinity(0, sizeof allowed, &allowed) == 0
                                      ? CPU_COUNT(&allowed)
                                      : sysconf(_SC_NPROCESSORS_ONLN));
-    int status = 1, err = pj_root_find(options->cgroup_root, &root, &error)
-                  ?: pj_loads_open(&loads, root.path, pj_verification_max_threads(n_cpus), &error)
-                  ?: pj_format_new(&options->cgroup_root, "%s", loads.dir)
-                  ?: pj_format_new(&options->state_file, "%s", "")
-                  ?: record ? pj_format_new(&options->record, "%s", record) : 0;
+    int status = 1;
+
+    int err = pj_root_find(options->cgroup_root, &root, &error);
+    if (err == 0)
+        err = pj_loads_open(&loads, root.path, pj_verification_max_threads(n_cpus), &error);
+    if (err == 0)
+        err = pj_format_new(&options->cgroup_root, "%s", loads.dir);
+    if (err == 0)
+        err = pj_format_new(&options->state_file, "%s", "");
+    if (err == 0 && record)
+        err = pj_format_new(&options->record, "%s", record);
+
     if (err < 0)
         pj_log(&call->log, PJ_ERROR, "%s", error.text);
     else

@@ -30,27 +30,31 @@ static int find_scope(const char *name)
 
 bool pj_view_read(struct pj_call *call, struct pj_view *view)
 {
-    const char *sort = call->flags[PJ_SORT_FLAG] ?: "watts",
-               *group = call->flags[PJ_GROUP_FLAG] ?: "";
-    char name[PJ_NAME_SIZE], *line[] = {name, (char *)group};
+    const char *sort = call->flags[PJ_SORT_FLAG] ?: "watts";
+    const char *group = call->flags[PJ_GROUP_FLAG] ?: "";
+    char name[PJ_NAME_SIZE];
     struct pj_error error;
 
-    name_group(call, name);
+    pj_format(view->filter, sizeof view->filter, "%s", call->flags[PJ_FILTER_FLAG] ?: "");
     while (view->sort < PJ_BY_NAME && strcasecmp(sort, pj_column_name(view->sort)) != 0)
         view->sort++;
-    pj_format(view->filter, sizeof view->filter, "%s", call->flags[PJ_FILTER_FLAG] ?: "");
-
-    if (strcasecmp(sort, pj_column_name(view->sort)) != 0)
+    if (strcasecmp(sort, pj_column_name(view->sort)) != 0) {
         pj_usage_error(call, "--sort \"%s\" is not allowed: it takes %s", sort,
                        call->command->flags[PJ_SORT_FLAG].help);
-    else if (pj_key_parse(group) != PJ_NO_KEY && find_scope(group) < 0 &&
-             pj_groupings_find(&call->options.groupings, name) < 0 &&
-             pj_options_set(&call->options, "GroupBy", &(struct pj_strings){line, 2, 2}, &error) <
-                 0)
-        pj_usage_error(call, "--group: %s", error.text);
-    else
+        return false;
+    }
+
+    name_group(call, name);
+    if (pj_key_parse(group) == PJ_NO_KEY || find_scope(group) >= 0 ||
+        pj_groupings_find(&call->options.groupings, name) >= 0)
         return true;
-    return false;
+
+    char *line[] = {name, (char *)group};
+    if (pj_options_set(&call->options, "GroupBy", &(struct pj_strings){line, 2, 2}, &error) < 0) {
+        pj_usage_error(call, "--group: %s", error.text);
+        return false;
+    }
+    return true;
 }
 
 bool pj_view_choose(const struct pj_call *call, const struct pj_groupings *groupings,

@@ -26,8 +26,9 @@ static void start_server(struct endpoint *endpoint)
     double patience_s = fmax(PATIENCE_INTERVALS * options->interval_s, MIN_PATIENCE_S);
     struct pj_error error;
 
-    if (pj_server_start(options->listen, (uint64_t)(patience_s * 1e9), &endpoint->server, &error) <
-        0)
+    int err =
+        pj_server_start(options->listen, (uint64_t)(patience_s * 1e9), &endpoint->server, &error);
+    if (err < 0)
         pj_fault_raise(&endpoint->deaf, endpoint->log, "cannot listen on %s: %s", options->listen,
                        error.text);
     else

@@ -16,12 +16,11 @@ static bool still_comes(const struct pj_scraper *scraper, uint64_t now_ns)
 /* Its index, or PJ_MAX_SCRAPERS. */
 static size_t find_known(const struct pj_scrapers *scrapers, uint32_t id, uint64_t now_ns)
 {
-    size_t i = 0;
-
-    while (i < PJ_MAX_SCRAPERS &&
-           !(scrapers->items[i].id == id && still_comes(&scrapers->items[i], now_ns)))
-        i++;
-    return i;
+    for (size_t i = 0; i < PJ_MAX_SCRAPERS; i++) {
+        if (scrapers->items[i].id == id && still_comes(&scrapers->items[i], now_ns))
+            return i;
+    }
+    return PJ_MAX_SCRAPERS;
 }
 
 struct pj_seen pj_scrapers_find(const struct pj_scrapers *scrapers, uint32_t id, uint64_t now_ns)

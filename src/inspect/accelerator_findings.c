@@ -23,15 +23,14 @@ void pj_tell_accelerators(const struct pj_monitor *monitor, const struct pj_repo
 
     for (size_t i = 0; i < all->n_devices; i++) {
         const struct pj_gpu_device *device = &all->devices[i];
+        const char *how =
+            device->reads_power ? "its power is integrated" : "it has an energy counter";
+        bool has_problem = device->trouble && device->trouble != pj_gpu_asleep;
 
         if (!device->fault.standing)
-            pj_say(reporter, "gpus",
-                   device->trouble && device->trouble != pj_gpu_asleep ? PJ_PROBLEM : PJ_NEWS,
+            pj_say(reporter, "gpus", has_problem ? PJ_PROBLEM : PJ_NEWS,
                    "accelerator %zu is %s at %s, through %s: %s", i, device->name, device->address,
-                   device->vendor->name,
-                   device->trouble
-                       ?: device->reads_power ? "its power is integrated"
-                                              : "it has an energy counter");
+                   device->vendor->name, device->trouble ?: how);
     }
     if (all->n_devices == 0)
         pj_say(reporter, "gpus", PJ_ADVICE,

@@ -109,8 +109,7 @@ static void tell_host(const struct pj_machine *machine, const struct pj_reporter
     if (machine->options->host_root && pj_file_check(machine->options->host_root, ".") < 0)
         pj_say(reporter, "host", PJ_PROBLEM,
                "HostRoot %s is not a directory, so containers are named by their ids. Name the "
-               "directory "
-               "where the host's / is mounted, or leave HostRoot out",
+               "directory where the host's / is mounted, or leave HostRoot out",
                machine->options->host_root);
 
     pj_cpuset_format(&machine->topology->online, cpus, sizeof cpus);
@@ -185,10 +184,10 @@ static void suggest_events(const struct pj_plan *plan, const char *key,
 /* What names no file may be the password itself. */
 static const char *without_secret(const struct pj_options *options, const char *line)
 {
-    return pj_skip_prefix(line, "RedfishPasswordFile ") &&
-                   access(options->redfish_password_file, F_OK) < 0
-               ? "# RedfishPasswordFile \"a file with the password\""
-               : line;
+    if (pj_skip_prefix(line, "RedfishPasswordFile ") &&
+        access(options->redfish_password_file, F_OK) < 0)
+        return "# RedfishPasswordFile \"a file with the password\"";
+    return line;
 }
 
 static void suggest_estimate(bool has_figures, const struct pj_reporter *reporter)

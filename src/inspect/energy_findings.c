@@ -55,12 +55,15 @@ static bool seems_dead(const struct pj_sensors *sensors, const struct pj_sensor 
 
     if (sensor->domain == PJ_CORES || sensor->domain == PJ_GPU || health == PJ_UNREADABLE)
         return false;
-    for (const struct pj_sensor *s = sensors->items; s < sensors->items + sensors->count; s++) {
-        if (health == PJ_STILL && s > sensor && s->domain == sensor->domain && s->in_use &&
-            !sensor->in_use && pj_sensor_health(s) == PJ_COUNTING)
+    if (health != PJ_STILL || sensor->in_use)
+        return health == PJ_AT_ZERO;
+
+    /* It is dead if a later sensor of its domain is used in its place, and counts. */
+    for (const struct pj_sensor *s = sensor + 1; s < sensors->items + sensors->count; s++) {
+        if (s->domain == sensor->domain && s->in_use && pj_sensor_health(s) == PJ_COUNTING)
             return true;
     }
-    return health == PJ_AT_ZERO;
+    return false;
 }
 
 static void tell_dead_sensors(const struct pj_monitor *monitor, const struct pj_reporter *reporter)

@@ -38,8 +38,10 @@ void pj_try_platform(struct pj_monitor *monitor, const struct pj_reporter *repor
         double watts =
             (double)sample->energy_uj * 1e3 / (double)(sample->end_ns - sample->begin_ns ?: 1);
 
-        platform_w += pj_domains[sample->domain].place == PJ_PLACE_HOST ? watts : 0;
-        sockets_w += pj_domain_is_billed(sample->domain) ? watts : 0;
+        if (pj_domains[sample->domain].place == PJ_PLACE_HOST)
+            platform_w += watts;
+        if (pj_domain_is_billed(sample->domain))
+            sockets_w += watts;
     }
     if (pj_monitor_doubts_platform(monitor, platform_w, sockets_w, pj_seconds(TRIAL_NS), &why))
         pj_say(reporter, "energy", PJ_PROBLEM, "%s", why.text);

@@ -164,15 +164,26 @@ static int check_host(const struct pj_verification *verification, const struct p
     return 0;
 }
 
+/* NULL for the mixes, which only teach the model. */
+static struct pj_stage *find_stage(struct pj_verification *verification, struct step step)
+{
+    switch (step.kind) {
+    case RESTING:
+        return &verification->rests[step.round];
+    case LOAD_ALONE:
+        return &verification->alone[step.round][step.index];
+    case PAIRING:
+        return &verification->pairs[step.round][step.index];
+    default:
+        return NULL;
+    }
+}
+
 int pj_verification_add(struct pj_verification *verification, const struct pj_snapshot *snapshot,
                         struct pj_error *error)
 {
     struct step step = find_step(verification->n_sweeps++);
-    struct pj_stage *stage = step.kind == RESTING ? &verification->rests[step.round]
-                             : step.kind == LOAD_ALONE
-                                 ? &verification->alone[step.round][step.index]
-                             : step.kind == PAIRING ? &verification->pairs[step.round][step.index]
-                                                    : NULL;
+    struct pj_stage *stage = find_stage(verification, step);
 
     for (int method = 0; method < PJ_N_METHODS; method++)
         pj_accounting_sweep(verification->accountings[method], snapshot);
@@ -191,9 +202,9 @@ int pj_verification_add(struct pj_verification *verification, const struct pj_sn
         }
         *stage = sum;
     }
-    return step.kind == RESTING && (verification->n_sweeps == FIRST_LOOK || step.age == REST - 1)
-               ? check_host(verification, stage, error)
-               : 0;
+    if (step.kind == RESTING && (verification->n_sweeps == FIRST_LOOK || step.age == REST - 1))
+        return check_host(verification, stage, error);
+    return 0;
 }
 
 static double watts_of(const struct pj_stage *stage)
@@ -209,9 +220,9 @@ static double watts_alone(const struct pj_verification *verification, size_t rou
         (watts_of(&verification->rests[round]) + watts_of(&verification->rests[round + 1])) / 2;
     const struct pj_stage *alone = &verification->alone[round][load];
 
-    return alone->cpu_s[load] > 0 && watts_of(alone) > (1 + MIN_RISE) * rest_w
-               ? watts_of(alone) - rest_w
-               : NAN;
+    if (alone->cpu_s[load] > 0 && watts_of(alone) > (1 + MIN_RISE) * rest_w)
+        return watts_of(alone) - rest_w;
+    return NAN;
 }
 
 /* The first one's true share: each counts for what its CPU time in the pair drew when alone. */
@@ -270,7 +281,8 @@ struct pj_verdict pj_verification_judge(const struct pj_verification *verificati
     double highest_w = 0;
 
     for (const struct pj_stage *rest = first; rest <= first + PJ_N_ROUNDS; rest++) {
-        lowest = watts_of(rest) < watts_of(lowest) ? rest : lowest;
+        if (watts_of(rest) < watts_of(lowest))
+            lowest = rest;
         highest_w = fmax(highest_w, watts_of(rest));
         verdict.background_cpus += rest->background_s / rest->seconds / (PJ_N_ROUNDS + 1);
     }

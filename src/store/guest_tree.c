@@ -30,8 +30,13 @@ static int replace_file(int dir_fd, const char *name, const char *text)
     unlinkat(dir_fd, DRAFT, 0);
 
     PJ_AUTO_CLOSE int fd = openat(dir_fd, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    int err = fd < 0 || fchmod(fd, 0644) < 0 ? -errno : pj_fd_write(fd, text, strlen(text));
-    return err ?: renameat(dir_fd, DRAFT, dir_fd, name) < 0 ? -errno : 0;
+    if (fd < 0 || fchmod(fd, 0644) < 0)
+        return -errno;
+
+    int err = pj_fd_write(fd, text, strlen(text));
+    if (err == 0 && renameat(dir_fd, DRAFT, dir_fd, name) < 0)
+        return -errno;
+    return err;
 }
 
 static int replace_number(int dir_fd, const char *name, uint64_t number)
@@ -45,8 +50,8 @@ static int replace_number(int dir_fd, const char *name, uint64_t number)
 /* A link or a file in its place is removed. Returns a descriptor, or -errno. */
 static int open_directory(int parent_fd, const char *name)
 {
-    int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC,
-        fd = openat(parent_fd, name, flags);
+    int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    int fd = openat(parent_fd, name, flags);
 
     if (fd < 0 && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)) {
         unlinkat(parent_fd, name, 0);
@@ -96,9 +101,11 @@ static int write_zone(int tree_fd, const struct zone *zone, const struct pj_hand
         return 0;
 
     PJ_AUTO_CLOSE int fd = open_directory(tree_fd, zone->dir);
-    int err = fd < 0 ? fd : 0;
+    if (fd < 0)
+        return fd;
+
     pj_format(name, sizeof name, "%s\n", zone->name);
-    err = err ?: replace_number(fd, "max_energy_range_uj", INT64_MAX);
+    int err = replace_number(fd, "max_energy_range_uj", INT64_MAX);
     err = err ?: replace_number(fd, "energy_uj", energy_uj);
     err = err ?: replace_number(fd, "time_ns", totals->time_ns);
     return err ?: replace_file(fd, "name", name);

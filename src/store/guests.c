@@ -179,24 +179,31 @@ static bool find_step(const struct pj_allocation *allocation, const struct pj_cg
     return is_known;
 }
 
+static void complain(struct pj_guests *guests, const char *why)
+{
+    pj_fault_raise(&guests->fault, guests->log, "cannot write in GuestPowercap %.200s: %.600s",
+                   guests->options->guest_powercap, why);
+}
+
 static void start_writing(struct pj_guests *guests, uint64_t patience_ns)
 {
     struct job *job = guests->job;
-    bool is_idle = pj_worker_wait(&job->worker, patience_ns);
-    const char *why = is_idle ? job->error.text : "it does not answer. Put it on a local disk";
 
-    if (is_idle ? *why : pj_now_ns() - job->worker.started_ns > PJ_STALL_NS)
-        pj_fault_raise(&guests->fault, guests->log, "cannot write in GuestPowercap %.200s: %.600s",
-                       guests->options->guest_powercap, why);
-    else if (is_idle)
-        pj_fault_clear(&guests->fault, guests->log, "GuestPowercap is written again");
-    if (!is_idle)
+    if (!pj_worker_wait(&job->worker, patience_ns)) {
+        if (pj_now_ns() - job->worker.started_ns > PJ_STALL_NS)
+            complain(guests, "it does not answer. Put it on a local disk");
         return;
+    }
+    if (job->error.text[0])
+        complain(guests, job->error.text);
+    else
+        pj_fault_clear(&guests->fault, guests->log, "GuestPowercap is written again");
 
-    for (struct pj_handover *more; guests->waiting.count > 0; guests->waiting.count--) {
+    for (; guests->waiting.count > 0; guests->waiting.count--) {
         const struct machine *machine = &guests->waiting.items[guests->waiting.count - 1];
 
-        if (!(more = find_machine(&job->machines, machine->name)))
+        struct pj_handover *more = find_machine(&job->machines, machine->name);
+        if (!more)
             break;
         pj_handover_add(more, &machine->more);
     }

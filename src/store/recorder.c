@@ -76,8 +76,10 @@ static int open_file(struct job *job)
 
     job->size = 0;
     job->fd = open(job->path, access | O_CLOEXEC | O_NOCTTY, 0600);
-    if (job->fd < 0 || is_special)
-        return job->fd < 0 ? -errno : 0;
+    if (job->fd < 0)
+        return -errno;
+    if (is_special)
+        return 0;
     if ((flock(job->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) ||
         fstat(job->fd, &status) < 0)
         return -errno;
@@ -89,9 +91,10 @@ static int open_file(struct job *job)
         return NOT_A_RECORDING;
 
     job->size = status.st_size;
-    return find_last_line_end(job)
-               ?: job->size < status.st_size && ftruncate(job->fd, job->size) < 0 ? -errno
-                                                                                  : 0;
+    int err = find_last_line_end(job);
+    if (err == 0 && job->size < status.st_size && ftruncate(job->fd, job->size) < 0)
+        return -errno;
+    return err;
 }
 
 static void write_lines(void *context)

@@ -63,8 +63,9 @@ static double to_number(struct reader *reader, const json_t *value, const char *
 /* One that is absent is NaN. */
 static double get_level(struct reader *reader, const json_t *object, const char *key)
 {
-    return json_object_get(object, key) ? to_number(reader, json_object_get(object, key), key)
-                                        : NAN;
+    const json_t *value = json_object_get(object, key);
+
+    return value ? to_number(reader, value, key) : NAN;
 }
 
 /* One that is absent is false. */
@@ -333,9 +334,10 @@ static void fill_sample(struct reader *reader, const json_t *item, size_t n_coun
     get_operands(reader, item, snapshot, sample);
     get_stays(reader, item, snapshot, sample);
 
-    const json_t *array = json_object_get(item, "counts")
-                              ? get_array(reader, item, "counts", n_counts, n_counts)
-                              : NULL;
+    if (!json_object_get(item, "counts"))
+        return;
+
+    const json_t *array = get_array(reader, item, "counts", n_counts, n_counts);
     if (!array)
         return;
 
@@ -400,9 +402,10 @@ static void to_device(struct reader *reader, const json_t *item, struct pj_snaps
     size_t index = snapshot->n_devices++, i;
 
     snapshot->devices[index] = (struct pj_device_sample){
-        (enum pj_use_rule)get_word(reader, item, "rule", rules, PJ_LENGTH(rules)),
-        get_level(reader, item, "busy_percent"), get_level(reader, item, "memory_bytes"), "",
-        false};
+        .rule = (enum pj_use_rule)get_word(reader, item, "rule", rules, PJ_LENGTH(rules)),
+        .busy_percent = get_level(reader, item, "busy_percent"),
+        .memory_bytes = get_level(reader, item, "memory_bytes"),
+    };
     get_text(reader, item, "address", snapshot->devices[index].address, PJ_ADDRESS_SIZE);
     json_array_foreach(uses, i, row) {
         struct pj_use *use = pj_snapshot_add_use(
@@ -473,8 +476,9 @@ int pj_recording_unpack_sweep(json_t *json, const struct pj_snapshot *before,
     snapshot->time_ns = get_integer(&reader, json, "time_ns", INT64_MAX);
     snapshot->end_ns = get_integer(&reader, json, "end_ns", INT64_MAX);
     snapshot->begin_ns = get_integer(&reader, json, "begin_ns", snapshot->end_ns);
-    if (snapshot->begin_ns < before->end_ns ||
-        snapshot->end_ns - snapshot->begin_ns - 1 >= MAX_SPAN_NS)
+
+    uint64_t elapsed_ns = pj_snapshot_elapsed_ns(snapshot);
+    if (snapshot->begin_ns < before->end_ns || elapsed_ns == 0 || elapsed_ns > MAX_SPAN_NS)
         refuse(&reader, "begin_ns");
     snapshot->load_ns = get_integer(&reader, json, "load_ns", MAX_SPAN_NS);
     snapshot->may_learn = get_flag(&reader, json, "may_learn");

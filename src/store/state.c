@@ -159,8 +159,7 @@ static void take_file(struct pj_state *state, size_t n_sockets)
     if (err == PJ_FLOORS_ONLY)
         pj_log(state->log, PJ_INFO,
                "the floors and k carry on from %s. Its power model was for other events or from an "
-               "older release, and is "
-               "learned afresh",
+               "older release, and is learned afresh",
                path);
 
     if (pj_is_shortage(err)) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the subcommands that take over signals share. */
+/* For the subcommands that take over signals. */
 #pragma once
 
 #include "base/array.h"

@@ -13,7 +13,7 @@ struct pj_gate {
     double sent[PJ_MAX_QUEUED_BURSTS]; /* the last value of each of the latest bursts */
     size_t n_sent, n_behind;
     uint64_t behind_since_ns;
-    bool has_seen_one; /* in collectd's cache, so no filter chain drops it */
+    bool has_seen_one; /* such a value has reached the cache, so no filter chain drops them */
     struct pj_fault clock, queue;
 };
 

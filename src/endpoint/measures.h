@@ -26,7 +26,8 @@ struct pj_measure {
 extern const struct pj_measure pj_measures[];
 extern const size_t pj_n_measures;
 
-/* NULL for a rate that Prometheus works out from a counter. `counts_bytes` is of an event. */
+/* NULL for a rate that Prometheus works out from a counter. `counts_bytes` says that the value is
+ * of a perf event whose unit is bytes. */
 const struct pj_measure *pj_measure_find(const struct pj_value *value, bool counts_bytes);
 
 /* Returns a series' number after this value. It is in the report's unit, so that microjoules add up

@@ -19,7 +19,7 @@ static void list_events(const struct pj_plan *plan, char *list, size_t size)
         pj_append(list, size, ", ", "%s", plan->events[i].label);
 }
 
-/* The reason for CpuStat holds the remedy too. */
+/* When CpuStat is a fallback, the engine's reason also says how to get the events back. */
 static void tell_engine(const struct pj_monitor *monitor, const struct pj_reporter *reporter)
 {
     const struct pj_cgroups *cgroups = &monitor->cgroups;
@@ -152,7 +152,7 @@ static void tell_all(const struct pj_monitor *monitor, const struct pj_reporter 
     pj_tell_hazards(monitor, reporter);
 }
 
-/* Finds counters that stay at 0, which the daemon learns from the cgroups' own work. */
+/* Finds counters that stay at 0. The daemon needs no such trial: it sees the cgroups' own work. */
 static void try_under_load(struct pj_monitor *monitor)
 {
     const struct pj_setup *setup = &monitor->machine.setup;
@@ -181,7 +181,7 @@ static void suggest_events(const struct pj_plan *plan, const char *key,
         pj_say(reporter, PJ_CONFIG_TOPIC, PJ_DETAIL, "%s %s", key, line);
 }
 
-/* What names no file may be the password itself. */
+/* Redact a value that names no file: it may be a pasted password. */
 static const char *without_secret(const struct pj_options *options, const char *line)
 {
     if (pj_skip_prefix(line, "RedfishPasswordFile ") &&

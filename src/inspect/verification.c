@@ -17,7 +17,7 @@
 #define ROUND (REST + PJ_N_LOADS * ALONE + MIXES + PJ_N_PAIRS * PAIR)
 static_assert(PJ_N_ROUNDS * ROUND + REST == PJ_VERIFICATION_SWEEPS, "the length is public");
 
-#define FIRST_LOOK 6  /* at whether the host is fit, so that a refusal comes soon */
+#define FIRST_LOOK 6  /* the sweep after which an unfit host is first refused */
 #define MIN_RISE 0.01 /* of the power at rest; a load that adds less is lost in noise */
 
 const char *const pj_load_names[] = {"compute", "memory", "branchy", "bursty"};
@@ -225,7 +225,8 @@ static double watts_alone(const struct pj_verification *verification, size_t rou
     return NAN;
 }
 
-/* The first one's true share: each counts for what its CPU time in the pair drew when alone. */
+/* The true share of a pair's first load. Each load's joules are its CPU time in the pair, times the
+ * joules for a CPU second that it drew when it ran alone. */
 static double true_share(const struct pj_verification *verification, size_t round,
                          const struct pj_stage *together, const enum pj_load pair[2])
 {
@@ -240,7 +241,8 @@ static double true_share(const struct pj_verification *verification, size_t roun
     return joules[0] / (joules[0] + joules[1]);
 }
 
-/* The noise is the larger of two: by how much the rounds' truths differ, and their results. */
+/* The noise is the largest difference between the two rounds: in the true shares, or in any
+ * method's error. */
 static void judge_shares(const struct pj_verification *verification, struct pj_verdict *verdict)
 {
     double points[PJ_N_METHODS][PJ_N_ROUNDS] = {0};

@@ -177,7 +177,8 @@ static int check_file(struct pj_ledger_file *file, struct pj_error *error)
     return version;
 }
 
-/* A commit may have merged the log into the file. The next one must say so. */
+/* A commit may have merged the log into the file. That changes the stamp which the next commit
+ * stores as `log_base`, so it is read again. */
 static int note_state(struct pj_ledger_file *file, bool is_new, struct pj_error *error)
 {
     struct stat before = file->seen;

@@ -150,7 +150,7 @@ static void close_ledger(void *self)
 {
     struct pj_ledger *ledger = self;
 
-    /* First a batch that has failed, and then all since. */
+    /* Two writes: one for a batch that has failed earlier, and one for all that came after it. */
     struct job *job = ledger->job;
     bool is_idle = finish_writing(ledger, pj_now_ns() - job->worker.started_ns + LAST_PATIENCE_NS);
     for (int i = 0; is_idle && i < 2; i++) {

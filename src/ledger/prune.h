@@ -12,6 +12,6 @@ struct pj_pruner {
     int64_t searched_at_row; /* the newest entry, when that was last worked out */
 };
 
-/* Deletes a few more than the `n_added` entries of this transaction at most, so that none is
- * large. Returns whether it deleted any. */
+/* To keep the transaction small, it deletes only a few more entries than the `n_added` that the
+ * transaction has added. Returns whether it deleted any. */
 bool pj_prune(struct pj_pruner *pruner, struct pj_sql *sql, size_t n_added);

@@ -20,7 +20,7 @@ struct pj_write_stamp pj_ledger_stamp(struct pj_sql *sql)
 
     if (pj_rows_next(rows))
         pj_format(stamp.text, sizeof stamp.text, "%s", pj_rows_text(rows, 0));
-    pj_sql_script(sql, "");
+    pj_sql_script(sql, ""); /* ends the query */
     return stamp;
 }
 

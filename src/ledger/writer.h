@@ -24,5 +24,5 @@ struct pj_writer {
  * with a text. */
 int pj_writer_start_run(struct pj_writer *writer, struct pj_error *error);
 
-/* The same results. An error of SQLite's is left for the caller to find. */
+/* Returns 0 or -errno with a text. An error of SQLite's is left for the caller to find. */
 int pj_writer_add(struct pj_writer *writer, const struct pj_batch *batch, struct pj_error *error);

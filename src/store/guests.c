@@ -18,7 +18,7 @@
 struct machines {
     struct machine {
         char name[NAME_MAX + 1];
-        struct pj_handover more; /* than its totals have */
+        struct pj_handover more; /* still to be added to its totals */
     } * items;
     size_t count, capacity;
 };

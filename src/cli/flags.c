@@ -112,6 +112,10 @@ static char **take_flag(struct pj_call *call, char **words)
     }
 
     bool needs_value = own ? own->value != NULL : option->type != PJ_OPTION_FLAG;
+    if (own && !needs_value && value) {
+        pj_usage_error(call, "%s takes no value", word);
+        return NULL;
+    }
     if (needs_value && !value)
         value = *words++;
     if (needs_value && !value) {

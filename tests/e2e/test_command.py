@@ -32,6 +32,7 @@ def shop(cgroups, host_root):
         (["chek"], "Did you mean check?"),
         (["top", "--max-file", "3"], "Did you mean --max-files?"),
         (["top", "--count"], "--count needs a value"),
+        (["bill", "--price=1", "--price-ends=false", "a.db"], "--price-ends takes no value"),
         (["top", "--count", "0"], "whole number from 1"),
         (["top", "--sort", "size"], "cpus, ipc"),
         (["check", "--depth=x"], "whole number from 0 to 32"),

@@ -21,7 +21,7 @@ struct pj_group_spec {
     size_t count;
     struct pj_member members[PJ_MAX_EVENTS]; /* the leader first */
     size_t layout;                           /* which of the plan's layouts it belongs to */
-    bool keeps_time;                         /* its time enabled is the target's CPU time */
+    bool keeps_time;                         /* it gives the target's CPU time */
     size_t clock;                            /* if so, the member that is cpu-clock */
     bool has_operands;
 };
@@ -71,8 +71,9 @@ uint64_t pj_group_total(const struct pj_group *group, size_t member);
 const struct pj_group_spec *pj_group_spec(const struct pj_group *group);
 int pj_group_fd(const struct pj_group *group, size_t member);
 
-/* On some kernels, if a cgroup is running when a CPU gets its first cgroup event, the cgroup's perf
- * clock stalls until it is switched out, and then jumps by as much as the uptime. Counts are not
- * affected. Given what cpu-clock counted in the same period, this fixes the times, and returns
- * whether they were wrong. */
+/* On some kernels, a cgroup's times enabled and running go wrong in two ways. If the cgroup is
+ * running when a CPU gets its first cgroup event, they stall until it is switched out, and then
+ * jump by as much as the uptime. They also jump when a task with events of its own takes turns on a
+ * CPU with another task of the cgroup. Counts are not affected. Given what cpu-clock counted in the
+ * same period, this fixes the times if they are far off, and returns whether they were. */
 bool pj_delta_fix_times(struct pj_delta *delta, uint64_t clock_ns);

@@ -53,6 +53,15 @@ def test_stat_follows_a_running_process_and_a_cgroup_to_their_end(cgroups):
         cgroups.assert_cpu_time(result["cpu_seconds"], booked, may_miss=0.18)
 
 
+def test_a_cgroup_whose_tasks_have_counters_of_their_own_is_not_charged_more(cgroups):
+    """On some kernels, the cgroup's time enabled leaps when such tasks take turns on a CPU."""
+    cgroups.make("a")
+    work = f"{WORKLOAD} -g {cgroups.root}/a -c 1"
+    script = f"perf stat -e cs -o /dev/null {work} threads 2 0.025; {work} burn 1"
+    result = stat("--cgroup", cgroups.root / "a", "--engine=groups", "--", "sh", "-c", script)
+    cgroups.assert_cpu_time(result["cpu_seconds"], cgroups.cpu_seconds("a"))
+
+
 @pytest.mark.at_rest
 def test_stat_does_not_charge_the_top_of_the_hierarchy_for_idle_time(cgroups):
     result = stat("--cgroup", cgroups.root.parent, "--events=cs", WORKLOAD, "spin", 1, 0.3)

@@ -145,6 +145,10 @@ static void read_cpu(struct groups *groups, const struct pj_counted *counted, in
         if (spec->keeps_time) {
             clock_ns = delta.counts[spec->clock];
             fixed = pj_delta_fix_times(&delta, clock_ns);
+
+            /* A small error in the times cannot be told from noise, and must not be billed. This
+             * group has only software events, so it ran for all of the time. */
+            delta.enabled_ns = delta.running_ns = clock_ns;
         } else if (fixed) {
             pj_delta_fix_times(&delta, clock_ns);
         }

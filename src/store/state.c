@@ -32,9 +32,7 @@ struct pj_state_job {
 
 static int read_file(struct pj_state_job *job)
 {
-    PJ_AUTO_CLOSE int fd = open(job->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-
-    return fd < 0 ? -errno : pj_fd_read_whole(fd, MAX_STATE_SIZE, &job->text);
+    return pj_file_read_whole(job->path, MAX_STATE_SIZE, &job->text);
 }
 
 static int set_aside(struct pj_state_job *job)

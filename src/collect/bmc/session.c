@@ -6,7 +6,6 @@
 #include "base/name.h"
 #include "base/text.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #define TIMEOUT_NS (30 * PJ_SECOND)
@@ -35,8 +34,7 @@ static int read_password(struct pj_session *session)
     struct pj_bmc_query *query = session->query;
     const char *path = query->redfish.password_file;
 
-    PJ_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    int err = fd < 0 ? -errno : pj_fd_read_whole(fd, MAX_PASSWORD_BYTES, &session->secret);
+    int err = pj_file_read_whole(path, MAX_PASSWORD_BYTES, &session->secret);
 
     /* The path is not shown: it may be a password that was given in its place. */
     if (err < 0)

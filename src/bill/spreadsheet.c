@@ -166,13 +166,20 @@ static int take_rows(struct pj_spreadsheet *sheet, struct pj_csv *csv, struct pj
 int pj_spreadsheet_parse(struct pj_spreadsheet *sheet, const char *text, const char *telling,
                          struct pj_error *error)
 {
+    int failure = -ENOENT;
+
     for (const char *delimiter = PJ_DELIMITERS; *delimiter; delimiter++) {
         PJ_AUTO(pj_csv_free) struct pj_csv *csv = pj_csv_new(text, *delimiter);
         const struct pj_row *row;
 
         if (!csv)
             return PJ_NO_MEMORY(error);
-        if (find_headings(csv, telling, &row, error) <= 0)
+
+        /* An error may come from the wrong delimiter, so it counts only if no other fits. */
+        int found = find_headings(csv, telling, &row, error);
+        if (found < 0)
+            failure = found;
+        if (found <= 0)
             continue;
 
         sheet->delimiter = *delimiter;
@@ -182,7 +189,7 @@ int pj_spreadsheet_parse(struct pj_spreadsheet *sheet, const char *text, const c
             return err;
         return take_rows(sheet, csv, error);
     }
-    return -ENOENT;
+    return failure;
 }
 
 void pj_spreadsheet_clear(struct pj_spreadsheet *sheet)

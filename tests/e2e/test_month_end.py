@@ -114,6 +114,7 @@ def test_how_a_spreadsheet_saved_the_files_changes_nothing(fleet, file, how):
         ("map", "team,form,set:x\nweb,2026-03-01,1", "is not from, to, note"),
         ("map", "namespace,set:taem\nshop,data", "Did you mean set:team?"),
         ("map", "team,cost_centre\nweb,1", 'no column such as "set:team"'),
+        ("map", 'team,"set:x\nweb,1', "a quote in line 1 is never closed"),
         ("map", "", 'no column such as "set:team"'),
         ("map", "team,set:x,set:X\nweb,1,2", "twice"),
         ("map", "day,set:x\n2026-03-01,1", "columns from and to"),

@@ -17,7 +17,8 @@ struct search {
     uint64_t at_ns;   /* or 0 */
 
     int n_sweeps;
-    bool has_arrived; /* at the sweep that is wanted */
+    uint64_t first_ns, last_ns; /* when the first and the latest of them ended */
+    bool has_arrived;           /* at the sweep that is wanted */
     bool has_found;
     char nearest[PJ_NAME_SIZE];
     size_t distance;
@@ -73,6 +74,10 @@ static bool consider(void *context, const struct pj_accounting *accounting)
     uint64_t elapsed_ns = pj_snapshot_elapsed_ns(snapshot);
     struct search *search = context;
 
+    if (search->n_sweeps == 0)
+        search->first_ns = snapshot->time_ns;
+    search->last_ns = snapshot->time_ns;
+
     /* Times are given in whole seconds, so one means the sweep that ends in it or after it. */
     search->has_arrived = ++search->n_sweeps == search->wanted_sweep ||
                           (search->at_ns && search->at_ns <= snapshot->time_ns &&
@@ -118,11 +123,18 @@ static bool sweep_now(const struct pj_call *call, double interval_s, struct sear
 static void refuse(const struct pj_call *call, const struct search *search)
 {
     const char *where = "on this host";
+    char first[PJ_TIME_SIZE], last[PJ_TIME_SIZE];
 
     if (call->flags[PJ_FROM_FLAG])
         where = search->has_arrived ? "in that sweep" : "in the recording";
 
-    if ((search->wanted_sweep || search->at_ns) && !search->has_arrived)
+    if (search->at_ns && !search->has_arrived && search->n_sweeps > 0)
+        pj_log(&call->log, PJ_ERROR,
+               "the recording has no such sweep: its first is at %s, and its last at %s. Choose "
+               "another time, or leave --at out",
+               pj_time_format((int64_t)(search->first_ns / PJ_SECOND), false, first),
+               pj_time_format((int64_t)(search->last_ns / PJ_SECOND), false, last));
+    else if ((search->wanted_sweep || search->at_ns) && !search->has_arrived)
         pj_log(&call->log, PJ_ERROR,
                "the recording has no such sweep among its %d. Choose another, or leave --sweep and "
                "--at out",

@@ -23,6 +23,14 @@ static void add_sweep(void *context, const struct pj_accounting *accounting,
         inquiry->err = pj_evidence_add(&inquiry->evidence, accounting, subject);
 }
 
+static const char *explain_unknown(const struct pj_evidence *evidence)
+{
+    if (!evidence->has_contention)
+        return "Record with --report-contention, or with ReportContention in the plugin";
+    return "It may have ended by then, or have another workload inside it. Or the host lacks "
+           "pressure files: those need cgroup v2, Linux 5.13, and on some kernels psi=1 at boot";
+}
+
 static int print_verdict(const struct pj_call *call, struct inquiry *inquiry)
 {
     struct pj_evidence *evidence = &inquiry->evidence;
@@ -32,12 +40,8 @@ static int print_verdict(const struct pj_call *call, struct inquiry *inquiry)
         return 1;
     }
     if (evidence->elapsed_s == 0) {
-        pj_log(
-            &call->log, PJ_ERROR, "it is not known for how long %s waited. %s", evidence->name,
-            call->flags[PJ_FROM_FLAG]
-                ? "Record with --report-contention, or with ReportContention in the plugin"
-                : "That needs cgroup v2, Linux 5.13 or later, on some kernels psi=1 at boot, and a "
-                  "workload that has no other workload inside it");
+        pj_log(&call->log, PJ_ERROR, "it is not known for how long %s waited. %s", evidence->name,
+               explain_unknown(evidence));
         return 1;
     }
 

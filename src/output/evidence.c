@@ -109,6 +109,7 @@ int pj_evidence_add(struct pj_evidence *evidence, const struct pj_accounting *ac
     bool is_seen = false;
 
     pj_format(evidence->name, sizeof evidence->name, "%s", subject->name);
+    evidence->has_contention |= snapshot->has_contention;
     if (contention->count == 0)
         return 0;
 

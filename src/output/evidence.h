@@ -35,6 +35,7 @@ struct pj_evidence {
     bool is_known[PJ_N_HINDRANCES];
     double outer_quota_s; /* the part of being throttled that is not by its own quota */
     bool knows_causes;
+    bool has_contention; /* some sweep was taken with ReportContention */
 
     struct pj_operands operands;
     const struct pj_topdown *topdown;

@@ -214,7 +214,8 @@ def test_explain_finds_a_sweep_by_its_time_and_suggests_a_name():
 
     third = json.loads(explain("service_cron", "--sweep=3").stdout)
     assert json.loads(explain("service_cron", "--at", third["time"]).stdout) == third
-    assert "no such sweep" in explain("service_cron", "--at=2001-01-01 00:00").stderr
+    first = re.search(r"no such sweep: its first is at (\S+),", explain("service_cron", "--at=2001-01-01").stderr)[1]
+    assert explain("service_cron", "--at", first).stdout == explain("service_cron", "--sweep=1").stdout != ""
     assert "Did you mean service_cron?" in explain("cron").stderr and explain("cron").returncode == 1
 
 

@@ -108,6 +108,19 @@ def test_a_recording_gives_the_verdict_and_the_columns_of_top(cgroups, tmp_path)
     assert "WAIT%" in table[0] and "CAUSED%" in table[0] and table[1].endswith("culprit")
 
 
+def test_a_workload_that_had_ended_is_not_taken_for_a_recording_without_contention(collectd, cgroups):
+    cgroups.make("job", "stays")
+    daemon = collectd(ReportContention=True, Record="recording")
+    daemon.wait(2)
+    cgroups.remove("job")
+    daemon.wait(2)
+    daemon.stop()
+
+    results = [perfjoule("why", "job", "--from", daemon.directory / "recording", "--sweep", n) for n in range(1, 20)]
+    errors = "".join(result.stderr for result in results)
+    assert "It may have ended by then" in errors and "Record with" not in errors
+
+
 def test_an_engine_that_does_not_know_the_cpus_names_no_suspect(collectd, cgroups):
     spin(cgroups, "victim", 1, 0.5)
     spin(cgroups, "culprit", 1)

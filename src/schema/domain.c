@@ -9,7 +9,7 @@ const struct pj_domain pj_domains[] = {
     [PJ_DRAM] = {"dram", "platform", .shared_by = PJ_BY_MEMORY_TRAFFIC,
                  .sensor = "the memory's sensor"},
     [PJ_ESTIMATED] = {"estimated", "platform", .shared_by = PJ_BY_CPU_WORK, .is_estimate = true,
-                      .sensor = "the host's load"},
+                      .sensor = "the estimate was off, or the host's load"},
     [PJ_REST] = {"rest", "platform", .place = PJ_PLACE_HOST, .shared_by = PJ_BY_OTHER_JOULES,
                  .sensor = "the platform's meter or BMC"},
     [PJ_ACCELERATOR] = {"accelerator", "platform", .place = PJ_PLACE_DEVICE,

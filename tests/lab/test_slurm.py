@@ -126,6 +126,10 @@ def test_jobs_are_billed_by_user_and_account_and_each_is_whole_at_its_epilog(boo
         jobs[job], reports[job] = (user, kind), read_json(guest, f"{REPORTS}/{job}.json")
     truth = guest.truth() - before
 
+    # Slurm kills the epilog's process group when the script ends, which can take bill with it.
+    for job in [submit(guest, "user1", 1, 0.1) for _ in range(12)]:
+        assert read_json(guest, f"{REPORTS}/{job}.json")["rows"]
+
     (guest.share / "recipe").write_text(MAP_RECIPE)
     dates = "from=$(date -d yesterday +%F) to=$(date -d '2 days' +%F)"
     guest.sh(f"cd /tmp && perfjoule bill --wait 60 {LEDGER} >/dev/null")

@@ -248,6 +248,14 @@ def test_the_sample_with_gpus_has_their_shares_unless_they_are_left_out():
     assert "accelerators" not in replay(sample, "--no-accelerators")[-1]
 
 
+def test_the_sample_with_contention_and_metrics_gives_its_verdict():
+    """In the lab, a and b shared a CPU, and the work of a was to retire in 47% of its slots."""
+    sample = SOURCE / "tests/data/recording-performance-v1.jsonl"
+    found = json.loads(perfjoule("why", "a", "--json", "--from", sample).stdout)
+    assert found["verdict"] == "neighbours" and [suspect["name"] for suspect in found["suspects"]] == ["b"]
+    assert found["metrics"]["topdown_retiring"] == pytest.approx(47, abs=0.5)
+
+
 @pytest.mark.parametrize(
     "flag, status, words", [("--group=label:team", 0, "does not have label:team"), ("--state-file=/no", 1, "No such")]
 )

@@ -1,6 +1,7 @@
 """Users keep series names, flags and JSON keys in their stores and scripts.
 
-tests/data/released-v1.txt has those of one rich scene. It must never be edited."""
+tests/data/released-v1.txt has those of one rich scene in the first release. released-v2.txt has the
+flags of version 2.0.0, and its metrics with their labels. Neither must ever be edited."""
 
 import json
 import os
@@ -9,13 +10,14 @@ import subprocess
 
 import pytest
 from harness import COMMAND, SOURCE, runtimes
+from harness.metrics import Serve
 from harness.runtimes import container_id, pod_cgroup
 
 STAND_INS = ("cycles", "instructions", "cache-misses")
 
 
 def released(kind):
-    lines = (SOURCE / "tests/data/released-v1.txt").read_text().splitlines()
+    lines = [line for path in SOURCE.glob("tests/data/released-v*.txt") for line in path.read_text().splitlines()]
     return {line.split(" ", 1)[1] for line in lines if line.startswith(kind + " ")}
 
 
@@ -71,9 +73,14 @@ def series_of(collectd, cgroups, sysfs):
 
 
 def flags_of_commands():
-    for command in ("check", "events", "cgroups", "top", "stat"):
+    listing = subprocess.check_output([COMMAND, "--help"], text=True).split("Commands:\n")[1].split("\n\n")[0]
+    for command in (line.split()[0] for line in listing.splitlines()):
         usage = subprocess.check_output([COMMAND, command, "--help"], text=True)
         yield from (f"{command} {flag}" for flag in re.findall(r"^  (--[a-z-]+)", usage, re.M))
+
+
+def metrics_of(scrape):
+    return {" ".join([name, *(label for label, _ in labels)]) for name, labels in scrape.samples}
 
 
 def key_paths(value, path):
@@ -105,3 +112,12 @@ def test_every_flag_that_was_released_is_there():
 
 def test_every_json_key_that_was_released_is_there(scene):
     assert len(released("key")) > 50 and released("key") - set(keys_of_commands(scene)) == set()
+
+
+def test_every_metric_that_was_released_is_served_with_its_labels(scene, tmp_path):
+    daemon = Serve(tmp_path, *scene, "--share-idle", "--group-by=team", "--report-contention", "--report-pressure")
+    try:
+        assert len(released("metric")) > 30
+        daemon.until(lambda scrape: released("metric") <= metrics_of(scrape))
+    finally:
+        assert daemon.stop() == 0, daemon.log

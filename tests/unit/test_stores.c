@@ -11,6 +11,8 @@
 #include <math.h>
 #include <string.h>
 
+#define SAMPLE "calibration-gpu-v1.json"
+
 static struct scene scene;
 static struct pj_error error;
 
@@ -62,6 +64,16 @@ static void all_that_was_learned_comes_back(void **state)
     PJ_AUTO(json_decref) json_t *saved = learn_and_restart();
 
     assert_int_equal(pj_calibration_unpack(saved, 1, calibration(), &error), 0);
+    assert_near(assert_floors_and_k()->weight, 1, 0);
+    scene_close(&scene);
+}
+
+static void the_sample_with_a_gpu_and_k_opens_whole(void **state)
+{
+    PJ_AUTO(json_decref) json_t *sample = json_load_file(TEST_DATA "/" SAMPLE, 0, NULL);
+
+    open_scene();
+    assert_int_equal(pj_calibration_unpack(sample, 1, calibration(), &error), 0);
     assert_near(assert_floors_and_k()->weight, 1, 0);
     scene_close(&scene);
 }
@@ -136,6 +148,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_that_was_learned_comes_back),
+        cmocka_unit_test(the_sample_with_a_gpu_and_k_opens_whole),
         cmocka_unit_test(with_other_events_only_the_fit_is_lost),
         cmocka_unit_test(nothing_is_taken_from_other_hardware),
         cmocka_unit_test(only_roots_machine_gets_a_tree_and_the_floor_only_with_share_idle),

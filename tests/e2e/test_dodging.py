@@ -103,13 +103,18 @@ def test_slurms_jobs_have_the_user_that_their_path_names(collectd, cgroups):
 
 
 @pytest.mark.parametrize("engine", ["Groups", "CpuStat"])
-def test_work_from_before_a_new_cgroup_was_seen_is_taken_from_its_file(collectd, cgroups, engine):
-    daemon = collectd(Engine=engine)
+def work_unseen(daemon, cgroups, name):
+    """Makes a cgroup and works in it, while the daemon is stopped just after a sweep."""
     daemon.wait()
     os.kill(daemon.pid, signal.SIGSTOP)
-    cgroups.make("job")
-    cgroups.run("job", "burn", 0.2)
+    cgroups.make(name)
+    cgroups.run(name, "burn", 0.2)
     os.kill(daemon.pid, signal.SIGCONT)
+
+
+def test_work_from_before_a_new_cgroup_was_seen_is_taken_from_its_file(collectd, cgroups, engine):
+    daemon = collectd(Engine=engine)
+    work_unseen(daemon, cgroups, "job")
     daemon.settle()
     assert cpu_seconds(daemon, "job") == near(cgroups.cpu_seconds("job"), 0.02)
 
@@ -117,12 +122,8 @@ def test_work_from_before_a_new_cgroup_was_seen_is_taken_from_its_file(collectd,
 @pytest.mark.parametrize("engine", ["Groups", "CpuStat"])
 def test_work_from_before_a_cgroup_was_seen_is_kept_if_it_ends_before_the_sweep(collectd, cgroups, engine):
     daemon = collectd(Engine=engine, interval=3)
-    daemon.wait()
-    os.kill(daemon.pid, signal.SIGSTOP)
-    cgroups.make("job")
-    cgroups.run("job", "burn", 0.2)
+    work_unseen(daemon, cgroups, "job")
     booked = cgroups.cpu_seconds("job")
-    os.kill(daemon.pid, signal.SIGCONT)
     time.sleep(0.5)
     cgroups.remove("job")
     daemon.wait()
@@ -132,11 +133,7 @@ def test_work_from_before_a_cgroup_was_seen_is_kept_if_it_ends_before_the_sweep(
 def test_early_work_is_counted_once_if_the_new_cgroups_parent_was_being_counted(collectd, cgroups, engine):
     cgroups.make("parent")
     daemon = collectd(Engine=engine)
-    daemon.wait()
-    os.kill(daemon.pid, signal.SIGSTOP)
-    cgroups.make("parent/job")
-    cgroups.run("parent/job", "burn", 0.2)
-    os.kill(daemon.pid, signal.SIGCONT)
+    work_unseen(daemon, cgroups, "parent/job")
     daemon.settle()
     counted = cpu_seconds(daemon, "parent") + cpu_seconds(daemon, "parent_job")
     cgroups.assert_cpu_time(counted, cgroups.cpu_seconds("parent"))

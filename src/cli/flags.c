@@ -90,6 +90,10 @@ static bool set_option(struct pj_call *call, const struct pj_option *option, con
     if (pj_strings_add(&values, value) == 0 &&
         pj_options_set(&call->options, option->key, &values, &error) == 0)
         return true;
+
+    /* The message shows the config's form, with spaces. */
+    if (option->type == PJ_OPTION_GROUP_RULE && !strchr(value, ','))
+        pj_append(error.text, sizeof error.text, ". ", "In a flag, join them with commas");
     pj_usage_error(call, "%s: %s", word, error.text);
     return false;
 }

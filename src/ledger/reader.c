@@ -17,7 +17,7 @@ static int add_remedy(int err, struct pj_error *error)
                   "It is damaged, or no ledger: name a sound copy");
     if (err == -EIO)
         pj_append(error->text, sizeof error->text, ". ",
-                  "Run this as root, or on a copy made by `perfjoule export`");
+                  "Run this as root, or on an export of the ledger that you may read");
     return err;
 }
 

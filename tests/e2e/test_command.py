@@ -37,6 +37,7 @@ def shop(cgroups, host_root):
         (["top", "--sort", "size"], "cpus, ipc"),
         (["check", "--depth=x"], "whole number from 0 to 32"),
         (["check", "--energy-source", "estimate", "--idle-watts=5"], "IdleWatts and BusyWatts"),
+        (["cgroups", "--group-rule", "team", "web", "service_nginx"], "join them with commas"),
         (["check", "extra"], 'unexpected argument "extra"'),
         (["stat"], "give a command, --pid or --cgroup"),
         (["stat", "--pid", "1", "--cgroup", "/x"], "not both"),

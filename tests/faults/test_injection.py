@@ -136,7 +136,7 @@ def test_each_call_of_a_whole_life_may_fail(prepare, cgroups, whole_host, engine
 
         assert has_recovered() or "Parsing the config file failed" in daemon.log, (call, daemon.log)
         assert daemon.process.returncode in (0, 1) and not list(tmp_path.glob("state.unused*")), (call, daemon.log)
-        assert not (daemon.sweeps and problems_in_files(daemon)), call
+        assert not (daemon.sweeps and problems_in_files(daemon)), (call, daemon.log)
         report = re.search(r"injected (\d+) faults in (\d+) calls; (\d+) descriptors", daemon.log)
         return daemon, *map(int, report.groups())
 

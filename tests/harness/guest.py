@@ -10,7 +10,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from . import BUILD, CACHES, SOURCE, WORKLOAD, wait_for
+from . import BUILD, CACHES, PLAIN_BUILD, SOURCE, WORKLOAD, wait_for
 from .collectd import Collectd
 from .outcomes import TROUBLE, is_stale_int3
 
@@ -142,7 +142,7 @@ class Guest:
         if not self.is_arm and module is not None:
             build_module(name)
         self.build = build_for_arm64() if self.is_arm else BUILD
-        self.workload = self.build / WORKLOAD.relative_to(BUILD)
+        self.workload = self.build / WORKLOAD.relative_to(PLAIN_BUILD)
 
         command = self._command(smp)
         try:

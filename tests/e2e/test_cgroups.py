@@ -239,8 +239,16 @@ def test_a_tenant_who_makes_cgroups_without_end_meets_a_limit_and_harms_nobody(c
 def test_past_the_limit_on_cgroups_that_end_in_one_interval_new_ones_wait(collectd, cgroups, engine):
     cgroups.make("kept")
     daemon = collectd(Engine=engine, MaxCgroups=10, interval=25 if IN_GUEST else 3, Events="cs", ReportTotals=False)
-    began = time.monotonic()
-    cgroups.run(None, "churn", cgroups.root, 1500, 0.0002)
+
+    # BPF learns of every cgroup, however brief. With groups, one counts only if it has been seen.
+    if engine == "BPF":
+        began = time.monotonic()
+        cgroups.run(None, "churn", cgroups.root, 1500, 0.0002)
+    else:
+        cgroups.make(*(f"jobs/{i}" for i in range(1500)))
+        daemon.until(lambda sweep: sweep["self/plugin/count-cgroups_skipped"] > 1400)
+        began = time.monotonic()
+        cgroups.remove("jobs")
     churn_s = time.monotonic() - began
     cgroups.make("late")
 

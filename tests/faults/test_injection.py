@@ -156,6 +156,26 @@ def test_each_call_of_a_whole_life_may_fail(prepare, cgroups, whole_host, engine
     assert n_faults > 0.8 * len(calls) and n_refusals < 0.15 * len(calls)
 
 
+def test_no_list_that_fails_to_grow_in_the_first_sweep_spoils_the_ledger(prepare, cgroups):
+    """A batch that cannot be written is tried again as it is, so it would hold up all later ones for ever."""
+    cgroups.make("a")
+    cgroups.start("a", "spin", 60, 0.5)
+    settings = {"EnergySource": "Estimate", "Ledger": "ledger.db", "Record": "recording", "plugin_dir": FAULTY}
+
+    def run(call):
+        env = {"FAULT_AT": call, "FAULT_ONLY": "reallocarray"}
+        daemon = prepare(Engine="Groups", interval=0.05, env=env, **settings).launch("-f")
+        wait_for(lambda: len(daemon.sweeps) > 1, lambda: daemon.log, step=0.005)
+        daemon.stop()
+        assert not problems_in_files(daemon) and not daemon.messages("cannot write the ledger"), call
+        return int(re.search(r"faults in (\d+) calls", daemon.log)[1])
+
+    # The journal's lists are among the last to be made.
+    n_calls = run(0)
+    for call in range(n_calls - 20, n_calls + 1):
+        run(call)
+
+
 @pytest.mark.parametrize("period, span", [(7, 1), (1, 1)])
 @pytest.mark.stress
 def test_after_a_storm_of_faults_amid_births_and_deaths_all_is_well_again(

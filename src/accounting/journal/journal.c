@@ -62,6 +62,24 @@ static struct pj_entry_posting *find_entry(struct pj_journal *journal, const str
     return &batch->entries[batch->n_entries++];
 }
 
+/* The entry for a piece of the sweep, which it extends to that piece's end. Whoever posts joules
+ * calls this, since an earlier call may have had no memory, and the file cannot take joules for an
+ * entry that has no time. */
+static struct pj_entry_posting *extend_entry(struct pj_journal *journal,
+                                             const struct pj_piece *piece)
+{
+    struct pj_entry_posting *entry = find_entry(journal, piece);
+    if (!entry)
+        return NULL;
+
+    if (entry->end_ns == 0)
+        entry->begin_ns = piece->begin_ns;
+    if (piece->begin_ns == journal->timeline.steady_since_ns)
+        entry->stepped_from_ns = journal->timeline.stepped_from_ns;
+    entry->end_ns = piece->end_ns;
+    return entry;
+}
+
 static void add_swept_time(struct pj_journal *journal, const struct pj_snapshot *snapshot,
                            struct pj_interval sweep)
 {
@@ -71,24 +89,17 @@ static void add_swept_time(struct pj_journal *journal, const struct pj_snapshot 
         n_cpus += snapshot->sockets[i].n_cpus;
 
     PJ_FOR_EACH_PIECE(piece, &journal->timeline, sweep) {
-        struct pj_entry_posting *entry = find_entry(journal, &piece);
-        if (!entry)
-            continue;
+        struct pj_entry_posting *entry = extend_entry(journal, &piece);
 
-        if (entry->end_ns == 0)
-            entry->begin_ns = piece.begin_ns;
-        if (piece.begin_ns == journal->timeline.steady_since_ns)
-            entry->stepped_from_ns = journal->timeline.stepped_from_ns;
-        entry->end_ns = piece.end_ns;
-        entry->n_cpus = MAX(entry->n_cpus, n_cpus);
+        if (entry)
+            entry->n_cpus = MAX(entry->n_cpus, n_cpus);
     }
 }
 
-/* Enters the domain in the entry, even if it turns out to have no joules. NULL without room. */
-static struct pj_book_posting *open_book(struct pj_journal *journal, const struct pj_piece *piece,
-                                         enum pj_domain_id domain)
+/* Enters the domain in the entry, even if it turns out to have no joules. NULL if `entry` is. */
+static struct pj_book_posting *open_book(const struct pj_journal *journal,
+                                         struct pj_entry_posting *entry, enum pj_domain_id domain)
 {
-    struct pj_entry_posting *entry = find_entry(journal, piece);
     if (!entry)
         return NULL;
 
@@ -107,7 +118,8 @@ static void add_book(struct pj_journal *journal, const struct pj_book *book,
     int model_percent = isnan(book->model_weight) ? 0 : (int)(100 * book->model_weight);
 
     PJ_FOR_EACH_PIECE(piece, &journal->timeline, sweep) {
-        struct pj_book_posting *posting = open_book(journal, &piece, book->domain);
+        struct pj_book_posting *posting =
+            open_book(journal, extend_entry(journal, &piece), book->domain);
         if (!posting)
             continue;
 
@@ -161,7 +173,7 @@ static void add_cgroup(struct pj_journal *journal, struct pj_paying_cgroup *cgro
 
     uint64_t cpu_us = (uint64_t)llround(pj_sample_cpu_seconds(allocation->snapshot, sample) * 1e6);
     PJ_FOR_EACH_PIECE(piece, &journal->timeline, sweep) {
-        struct pj_entry_posting *entry = find_entry(journal, &piece);
+        struct pj_entry_posting *entry = extend_entry(journal, &piece);
         if (!entry)
             continue;
 
@@ -226,7 +238,8 @@ static void add_metered_time(struct pj_journal *journal, const struct pj_allocat
             add_book(journal, &(struct pj_book){.domain = domain}, sweep);
 
         PJ_FOR_EACH_PIECE(piece, &journal->timeline, interval) {
-            struct pj_book_posting *posting = open_book(journal, &piece, domain);
+            struct pj_book_posting *posting =
+                open_book(journal, find_entry(journal, &piece), domain);
 
             if (posting)
                 posting->metered_ns += piece.end_ns - piece.begin_ns;

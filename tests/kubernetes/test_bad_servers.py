@@ -7,7 +7,7 @@ import threading
 import time
 
 import pytest
-from harness import FAULTY, runtimes, wait_for
+from harness import FAULTY, PRELOAD, runtimes, wait_for
 from harness.cluster import make_certificate
 from harness.runtimes import container_id, pod_cgroup, pod_uid
 
@@ -191,7 +191,9 @@ def test_an_endless_answer_takes_bounded_memory_and_does_not_delay_a_stop(server
     daemon.wait(3)
     before = daemon.resident_kb()
     daemon.wait(8)
-    assert daemon.resident_kb() - before < 20_000 and busy_teams(daemon) == {"unassigned"}
+    assert busy_teams(daemon) == {"unassigned"}
+    if not PRELOAD:  # a sanitizer keeps freed memory
+        assert daemon.resident_kb() - before < 20_000
     daemon.stop()
 
 

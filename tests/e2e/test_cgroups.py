@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import time
 from pathlib import Path
 
@@ -211,12 +210,11 @@ def test_counters_stay_above_what_select_can_take_and_raise_the_limit_no_further
 
 def test_after_an_inotify_overflow_the_tree_is_scanned_again(collectd, cgroups):
     daemon = collectd()
-    os.kill(daemon.pid, signal.SIGSTOP)
-    cgroups.run(
-        None, "churn", cgroups.root, int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) // 2 + 1, 0
-    )
-    cgroups.make("after")
-    os.kill(daemon.pid, signal.SIGCONT)
+    with daemon.frozen():
+        cgroups.run(
+            None, "churn", cgroups.root, int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) // 2 + 1, 0
+        )
+        cgroups.make("after")
 
     daemon.until(lambda sweep: sweep.names() == {"after"})
     assert len(daemon.complaints()) == 1 and "fs.inotify.max_queued_events" in daemon.complaints()[0]

@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 import time
 from pathlib import Path
@@ -230,9 +229,8 @@ def test_bpf_counts_what_groups_do_or_says_that_it_missed_switches(collectd, cgr
 
 def test_bpf_counts_cgroups_that_were_gone_before_anyone_looked(collectd, cgroups):
     daemon = collectd(Engine="BPF", interval=1)
-    os.kill(daemon.pid, signal.SIGSTOP)
-    booked = float(cgroups.run(None, "churn", cgroups.root, 40, 0.005))
-    os.kill(daemon.pid, signal.SIGCONT)
+    with daemon.frozen():
+        booked = float(cgroups.run(None, "churn", cgroups.root, 40, 0.005))
     daemon.wait(2)
 
     times = [cpu_time(daemon, f"job{i}") for i in range(40)]
@@ -244,12 +242,11 @@ def test_bpf_gives_a_child_that_was_never_seen_to_its_parent_only_if_that_has_pr
     cgroups.make("busy", "empty")
     cgroups.start("busy", "hold", 1)
     daemon = collectd(Engine="BPF", interval=0.5)
-    os.kill(daemon.pid, signal.SIGSTOP)
-    for child in ("busy/child", "empty/child"):
-        cgroups.make(child)
-        cgroups.run(child, "faults", 3000)
-        cgroups.remove(child)
-    os.kill(daemon.pid, signal.SIGCONT)
+    with daemon.frozen():
+        for child in ("busy/child", "empty/child"):
+            cgroups.make(child)
+            cgroups.run(child, "faults", 3000)
+            cgroups.remove(child)
     daemon.wait(2)
 
     assert daemon.all_names() == {"busy", "empty", "empty_child"}
@@ -281,20 +278,19 @@ def test_the_last_work_in_a_new_child_goes_where_its_parents_does_when_both_end(
 def test_a_full_bpf_map_is_counted_and_logged_and_then_recovers(collectd, cgroups):
     cgroups.make("kept")
     daemon = collectd(Engine="BPF", MaxCgroups=1, CPUs=None)
-    os.kill(daemon.pid, signal.SIGSTOP)
-    for cpu in range(os.cpu_count()):
-        cgroups.make(f"p{cpu}")
-    script = (
-        "import os, sys\n"
-        "paths = [f'{sys.argv[1]}/p0/{i}' for i in range(1500)]\n"
-        "for path in paths:\n"
-        "    os.mkdir(path)\n"
-        "    open(path + '/cgroup.procs', 'w').write('0')\n"
-        "    for cpu in range(os.cpu_count()):\n"
-        "        os.sched_setaffinity(0, {cpu})\n"
-    )
-    subprocess.run(["/usr/bin/python3", "-c", script, cgroups.root], check=True)
-    os.kill(daemon.pid, signal.SIGCONT)
+    with daemon.frozen():
+        for cpu in range(os.cpu_count()):
+            cgroups.make(f"p{cpu}")
+        script = (
+            "import os, sys\n"
+            "paths = [f'{sys.argv[1]}/p0/{i}' for i in range(1500)]\n"
+            "for path in paths:\n"
+            "    os.mkdir(path)\n"
+            "    open(path + '/cgroup.procs', 'w').write('0')\n"
+            "    for cpu in range(os.cpu_count()):\n"
+            "        os.sched_setaffinity(0, {cpu})\n"
+        )
+        subprocess.run(["/usr/bin/python3", "-c", script, cgroups.root], check=True)
 
     daemon.until(lambda sweep: sweep["self/plugin/count-samples_dropped"] > 0)
     wait_for(lambda: daemon.messages("BPF map has room again"), "the fault to clear")

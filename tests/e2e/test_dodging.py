@@ -1,7 +1,6 @@
 """A tenant who tries to move work into `other`, and work that is in no workload's own cgroup."""
 
 import os
-import signal
 import time
 
 import pytest
@@ -102,16 +101,15 @@ def test_slurms_jobs_have_the_user_that_their_path_names(collectd, cgroups):
     assert collectd(GroupBy="user").wait(2).names("by_user") == {"1234", "unassigned"}
 
 
-@pytest.mark.parametrize("engine", ["Groups", "CpuStat"])
 def work_unseen(daemon, cgroups, name):
     """Makes a cgroup and works in it, while the daemon is stopped just after a sweep."""
     daemon.wait()
-    os.kill(daemon.pid, signal.SIGSTOP)
-    cgroups.make(name)
-    cgroups.run(name, "burn", 0.2)
-    os.kill(daemon.pid, signal.SIGCONT)
+    with daemon.frozen():
+        cgroups.make(name)
+        cgroups.run(name, "burn", 0.2)
 
 
+@pytest.mark.parametrize("engine", ["Groups", "CpuStat"])
 def test_work_from_before_a_new_cgroup_was_seen_is_taken_from_its_file(collectd, cgroups, engine):
     daemon = collectd(Engine=engine)
     work_unseen(daemon, cgroups, "job")

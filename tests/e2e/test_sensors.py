@@ -1,7 +1,5 @@
 """Sensors that are dead, late, slow or in unusual places."""
 
-import os
-import signal
 import statistics
 import subprocess
 import time
@@ -47,9 +45,8 @@ def test_an_acpi_meter_is_read_no_faster_than_it_averages(collectd, sysfs):
 def test_a_hole_in_a_meters_energy_is_counted_and_logged(collectd, sysfs):
     sysfs.acpi_meter(0, watts=200)
     daemon = collectd(SysfsRoot=sysfs.root, has_books=False)
-    os.kill(daemon.pid, signal.SIGSTOP)
-    time.sleep(5.5)
-    os.kill(daemon.pid, signal.SIGCONT)
+    with daemon.frozen():
+        time.sleep(5.5)
     assert daemon.wait(2)["self/plugin/count-samples_dropped"] > 0
     assert len(daemon.messages("warning.*gap in its energy")) == 1
 

@@ -115,10 +115,9 @@ def skipping(*programs):
 def test_a_time_slice_whose_start_bpf_did_not_see_is_billed_to_nobody_and_counted_as_dropped(collectd, cgroups):
     cgroups.make("a")
     daemon = collectd(prefix=["taskset", "-c", "0"], **skipping("on_switch"))
-    os.kill(daemon.pid, signal.SIGSTOP)
-    cgroups.run(None, "faults", 200000, cpu=1)
-    cgroups.start("a", "spin", 30, cpu=1)
-    os.kill(daemon.pid, signal.SIGCONT)
+    with daemon.frozen():
+        cgroups.run(None, "faults", 200000, cpu=1)
+        cgroups.start("a", "spin", 30, cpu=1)
 
     sweep = daemon.until(lambda sweep: sweep["cgroup/a/count-cpu-clock"] > 0)
     assert sweep["self/plugin/count-samples_dropped"] > 0 and sweep["cgroup/a/count-page-faults"] < 200000
@@ -130,11 +129,10 @@ def test_while_collectd_is_stopped_nothing_is_lost(collectd, cgroups, sysfs, eng
     zone = sysfs.zone("0", "package-0", 0, start=PACKAGE_RANGE - 50_000_000)
     daemon = collectd(SysfsRoot=sysfs.root, Engine=engine)
     zone.watts = 80
-    os.kill(daemon.pid, signal.SIGSTOP)
-    cgroups.run("ends", "faults", 1000)
-    cgroups.remove("ends")
-    cgroups.run("a", "spin", 60 if THOROUGH else 1.5)
-    os.kill(daemon.pid, signal.SIGCONT)
+    with daemon.frozen():
+        cgroups.run("ends", "faults", 1000)
+        cgroups.remove("ends")
+        cgroups.run("a", "spin", 60 if THOROUGH else 1.5)
     daemon.wait(2)
     with sysfs.lock:
         zone.watts = 0

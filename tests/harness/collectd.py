@@ -1,5 +1,6 @@
 """Runs Debian's collectd with the plugin, and reads what it dispatches."""
 
+import contextlib
 import json
 import math
 import os
@@ -165,6 +166,22 @@ class Collectd:
 
     def is_running(self):
         return self.process is not None and self.process.poll() is None
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """Sending SIGSTOP is not enough: the other threads run on until the one that gets it has had a CPU."""
+
+        def has_stopped():
+            threads = Path(f"/proc/{self.pid}/task").iterdir()
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                return all("State:\tT" in (thread / "status").read_text() for thread in threads)
+
+        os.kill(self.pid, signal.SIGSTOP)
+        try:
+            wait_for(has_stopped, "every thread to stop", step=0.001)
+            yield
+        finally:
+            os.kill(self.pid, signal.SIGCONT)
 
     def stop(self):
         if self.is_running():

@@ -4,7 +4,6 @@ import itertools
 import json
 import re
 import shlex
-import signal
 import subprocess
 import time
 
@@ -374,12 +373,11 @@ def test_while_the_server_is_down_known_pods_keep_their_labels_and_new_ones_wait
     daemon.until(lambda sweep: "known" in sweep.names("by_team"))
     wait_for(lambda: len(node.requests()) == 2, "the watch")
 
-    daemon.process.send_signal(signal.SIGSTOP)
-    node.cluster.kill("kube-apiserver")
-    node.cluster.start_server()
-    new = node.pod("shared", labels={"team": "new"})
-    node.cluster.kill("kube-apiserver")
-    daemon.process.send_signal(signal.SIGCONT)
+    with daemon.frozen():
+        node.cluster.kill("kube-apiserver")
+        node.cluster.start_server()
+        new = node.pod("shared", labels={"team": "new"})
+        node.cluster.kill("kube-apiserver")
     try:
         new.start().work().end()
         daemon.until_logged("cannot get")

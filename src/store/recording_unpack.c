@@ -445,7 +445,7 @@ static enum pj_domain_id get_domain(struct reader *reader, const json_t *item)
 static void to_energy(struct reader *reader, const json_t *item, struct pj_snapshot *snapshot)
 {
     const size_t last_index[PJ_N_PLACES] = {
-        [PJ_PLACE_SOCKET] = snapshot->n_sockets - 1, [PJ_PLACE_DEVICE] = PJ_MAX_DEVICES};
+        [PJ_PLACE_SOCKET] = snapshot->n_sockets - 1, [PJ_PLACE_DEVICE] = PJ_MAX_DEVICES - 1};
 
     enum pj_domain_id domain = get_domain(reader, item);
     if (domain == PJ_NO_DOMAIN)

@@ -180,6 +180,13 @@ def test_a_corrupt_or_newer_recording_is_a_clear_error(path, content, n_tables, 
     assert (result.returncode, len(result.stdout.splitlines())) == (1, n_tables) and words in result.stderr
 
 
+def test_a_recording_with_a_device_past_the_last_is_refused(path):
+    sample = (SOURCE / "tests/data/recording-gpus-v1.jsonl").read_bytes()
+    path.write_bytes(sample.replace(b'"place":"device","index":1,', b'"place":"device","index":64,'))
+    result = perfjoule("replay", path)
+    assert result.returncode == 1 and 'line 2: "index"' in result.stderr
+
+
 def test_a_stream_without_end_is_refused_and_a_pipe_is_read():
     assert "is not a recording" in perfjoule("replay", "/dev/zero").stderr
     piped = subprocess.run([COMMAND, "replay", "-"], input=SAMPLE.read_text(), capture_output=True, text=True)

@@ -224,14 +224,25 @@ int pj_group_read(struct pj_group *group, struct pj_delta *out)
     return 0;
 }
 
-bool pj_delta_fix_times(struct pj_delta *delta, uint64_t clock_ns)
+static uint64_t distance(uint64_t a, uint64_t b)
+{
+    return MAX(a, b) - MIN(a, b);
+}
+
+/* The two always differ a little: they start and stop at different points of a task switch. */
+bool pj_delta_has_wrong_times(const struct pj_delta *delta, uint64_t clock_ns)
 {
     uint64_t longer_ns = MAX(delta->enabled_ns, clock_ns);
-    uint64_t gap_ns = longer_ns - MIN(delta->enabled_ns, clock_ns);
 
-    /* The two always differ a little: they start and stop at different points of a task switch. */
-    if (gap_ns <= longer_ns / 4 + PJ_MILLISECOND)
-        return false;
+    return distance(delta->enabled_ns, clock_ns) > longer_ns / 4 + PJ_MILLISECOND;
+}
+
+void pj_delta_fix_times(struct pj_delta *delta, uint64_t clock_ns)
+{
+    uint64_t gap_ns = distance(delta->enabled_ns, clock_ns);
+
+    if (!pj_delta_has_wrong_times(delta, clock_ns))
+        return;
 
     /* The error is in the time running too, if the group had a counter at that moment. */
     if (delta->enabled_ns < clock_ns)
@@ -241,7 +252,6 @@ bool pj_delta_fix_times(struct pj_delta *delta, uint64_t clock_ns)
 
     delta->enabled_ns = clock_ns;
     delta->running_ns = MIN(delta->running_ns, clock_ns);
-    return true;
 }
 
 const struct pj_group_spec *pj_group_spec(const struct pj_group *group)

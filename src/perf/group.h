@@ -74,6 +74,9 @@ int pj_group_fd(const struct pj_group *group, size_t member);
 /* On some kernels, a cgroup's times enabled and running go wrong in two ways. If the cgroup is
  * running when a CPU gets its first cgroup event, they stall until it is switched out, and then
  * jump by as much as the uptime. They also jump when a task with events of its own takes turns on a
- * CPU with another task of the cgroup. Counts are not affected. Given what cpu-clock counted in the
- * same period, this fixes the times if they are far off, and returns whether they were. */
-bool pj_delta_fix_times(struct pj_delta *delta, uint64_t clock_ns);
+ * CPU with another task of the cgroup. Counts are not affected, so `clock_ns`, which is what
+ * cpu-clock counted in the same period, shows whether the times are far off. */
+bool pj_delta_has_wrong_times(const struct pj_delta *delta, uint64_t clock_ns);
+
+/* Changes nothing unless the times are wrong. */
+void pj_delta_fix_times(struct pj_delta *delta, uint64_t clock_ns);

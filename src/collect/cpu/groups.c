@@ -127,7 +127,7 @@ static void read_cpu(struct groups *groups, const struct pj_counted *counted, in
     struct pj_mmap_seq *seq = &counted->set->seqs[cpu];
     struct pj_group **group = on_cpu(groups, counted, cpu);
     uint64_t clock_ns = 0;
-    bool fixed = false;
+    bool has_wrong_times = false;
 
     for (size_t i = 0; i < groups->stride && group[i]; i++) {
         const struct pj_group_spec *spec = pj_group_spec(group[i]);
@@ -144,12 +144,12 @@ static void read_cpu(struct groups *groups, const struct pj_counted *counted, in
 
         if (spec->keeps_time) {
             clock_ns = delta.counts[spec->clock];
-            fixed = pj_delta_fix_times(&delta, clock_ns);
+            has_wrong_times = pj_delta_has_wrong_times(&delta, clock_ns);
 
             /* A small error in the times cannot be told from noise, and must not be billed. This
              * group has only software events, so it ran for all of the time. */
             delta.enabled_ns = delta.running_ns = clock_ns;
-        } else if (fixed) {
+        } else if (has_wrong_times) {
             pj_delta_fix_times(&delta, clock_ns);
         }
         if (groups->distrusts_turns && !spec->keeps_time)

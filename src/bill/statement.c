@@ -229,6 +229,13 @@ static int refuse_only(const struct pj_terms *terms, struct pj_error *error)
                    flags, terms->keys.items[terms->only.items[0].key].name);
 }
 
+static bool has_cost_or_carbon(const struct pj_statement *statement)
+{
+    return pj_statement_has(statement, PJ_COST) || pj_statement_has(statement, PJ_CO2_KG) ||
+           pj_statement_has(statement, PJ_MARKET_CO2_KG) ||
+           pj_statement_has(statement, PJ_EMBODIED_CO2_KG);
+}
+
 int pj_statement_finish(struct pj_statement *statement, struct pj_error *error)
 {
     const struct pj_terms *terms = statement->terms;
@@ -246,6 +253,10 @@ int pj_statement_finish(struct pj_statement *statement, struct pj_error *error)
     int err = pj_share_out(&statement->gathered, terms, &statement->warnings, error);
     if (err < 0)
         return err;
+    if (pj_terms_share_costs(terms) && !has_cost_or_carbon(statement))
+        return PJ_FAIL(error, -EINVAL,
+                       "--share moves cost and carbon, and this bill has neither. Add --price or "
+                       "--carbon. With --price 1, the costs are the shared kWh");
 
     choose_decimals(statement, &all);
     if (round_lines(statement) < 0 || make_lines(statement) < 0 || link_workloads(statement) < 0)

@@ -228,6 +228,10 @@ def test_a_mistake_in_a_flag_is_refused_with_its_remedy(fleet, words, status, re
     assert_refused(run("--price=1", *words, fleet), remedy, status)
 
 
+def test_sharing_with_nothing_to_share_is_refused(fleet):
+    assert_refused(run("--by=team", "--share=team=platform", fleet), "Add --price", 1)
+
+
 def test_only_has_the_figures_of_the_whole_statement(fleet):
     flags = ["--by=team,day", "--price=0.337", "--idle=usage", "--share=team=platform", fleet]
     whole, own = bill(*flags), bill("--only=team=web", *flags)

@@ -311,8 +311,8 @@ void pj_coverage_narrow(struct pj_coverage *coverage, struct pj_warnings *warnin
     size_t n_left_out = n_warnings - warnings->texts.count;
     if (n_left_out > 0)
         pj_warn(warnings,
-                "the whole statement has %zu more warning%s, left out here since it may name other "
-                "tenants",
+                "the whole statement has %zu more warning%s, left out here so that no other tenant "
+                "is named",
                 n_left_out, n_left_out == 1 ? "" : "s");
     if (n_with_gaps > 0)
         pj_warn(

@@ -20,6 +20,10 @@ def made(tmp_path_factory):
     """A host's root, and the id of the container `web` in it."""
     root = tmp_path_factory.mktemp("podman")
     (root / "var/lib").mkdir(parents=True)
+    # Podman imports no image without a policy, and the host may have none.
+    policy = root / ".config/containers/policy.json"
+    policy.parent.mkdir(parents=True)
+    policy.write_text(json.dumps({"default": [{"type": "insecureAcceptAnything"}]}))
     with tarfile.open(root / "image.tar", "w") as image:
         image.add(__file__, "app")
     steps = [

@@ -352,6 +352,7 @@ libcommand_la_SOURCES = \
 	src/rates/times.c src/rates/times.h \
 	src/rates/unit.c src/rates/unit.h \
 	src/rates/values.c src/rates/values.h \
+	src/store/recording_field.c src/store/recording_field.h \
 	src/store/recording_unpack.c src/store/recording_unpack.h
 
 bin_PROGRAMS = perfjoule

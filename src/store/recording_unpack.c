@@ -3,157 +3,35 @@
 
 #include "base/json.h"
 #include "base/name.h"
-#include "base/text.h"
 #include "config/setters.h"
 #include "store/recording.h"
+#include "store/recording_field.h"
 
 #include <argz.h>
-#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
 #define MAX_SPAN_NS (INT64_C(1) << 55) /* about a year */
-#define MAX_COUNT 1e24
 #define MAX_TAGS 256
 
-/* Reading goes on after an error, with zeros, and the first error is kept. */
-struct reader {
-    struct pj_error *error;
-    int err;
-};
-
-static void refuse(struct reader *reader, const char *key)
-{
-    if (reader->err == 0)
-        reader->err = PJ_FAIL(reader->error, -EINVAL, "\"%s\" is missing or wrong", key);
-}
-
-static void check_memory(struct reader *reader, bool has_memory)
-{
-    if (reader->err == 0 && !has_memory)
-        reader->err = PJ_NO_MEMORY(reader->error);
-}
-
-static uint64_t to_integer(struct reader *reader, const json_t *value, const char *key,
-                           uint64_t max)
-{
-    json_int_t number = json_integer_value(value);
-
-    if (json_is_integer(value) && number >= 0 && (uint64_t)number <= max)
-        return (uint64_t)number;
-    refuse(reader, key);
-    return 0;
-}
-
-static uint64_t get_integer(struct reader *reader, const json_t *object, const char *key,
-                            uint64_t max)
-{
-    return to_integer(reader, json_object_get(object, key), key, max);
-}
-
-static double to_number(struct reader *reader, const json_t *value, const char *key)
-{
-    if (json_is_number(value) && json_number_value(value) >= 0 &&
-        json_number_value(value) <= MAX_COUNT)
-        return json_number_value(value);
-    refuse(reader, key);
-    return 0;
-}
-
-/* One that is absent is NaN. */
-static double get_level(struct reader *reader, const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-
-    return value ? to_number(reader, value, key) : NAN;
-}
-
-/* One that is absent is false. */
-static bool get_flag(struct reader *reader, const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-
-    if (value && !json_is_boolean(value))
-        refuse(reader, key);
-    return json_is_true(value);
-}
-
-static json_t *get_array(struct reader *reader, const json_t *object, const char *key, size_t min,
-                         size_t max)
-{
-    json_t *array = json_object_get(object, key);
-
-    if (json_is_array(array) && json_array_size(array) >= min && json_array_size(array) <= max)
-        return array;
-    refuse(reader, key);
-    return NULL;
-}
-
-static int get_word(struct reader *reader, const json_t *object, const char *key,
-                    const char *const *words, size_t n_words)
-{
-    const char *word = json_string_value(json_object_get(object, key));
-
-    for (size_t i = 0; word && i < n_words; i++) {
-        if (strcmp(word, words[i]) == 0)
-            return (int)i;
-    }
-    refuse(reader, key);
-    return 0;
-}
-
-static void to_text(struct reader *reader, const json_t *value, const char *key, char *text,
-                    size_t size)
-{
-    const char *encoded = json_string_value(value);
-    size_t length = 0;
-
-    while (encoded && *encoded && length + 1 < size) {
-        char hex[5] = "";
-        uint64_t byte = (unsigned char)*encoded++;
-
-        if (byte == '%' && pj_format(hex, sizeof hex, "0x%.2s", encoded) == 0) {
-            encoded += strlen(hex + 2);
-            if (!hex[3] || pj_parse_u64(hex, &byte) < 0 || byte == 0)
-                refuse(reader, key);
-        }
-        text[length++] = (char)byte;
-    }
-    text[length] = '\0';
-    if (!encoded || *encoded)
-        refuse(reader, key);
-}
-
-static void get_text(struct reader *reader, const json_t *object, const char *key, char *text,
-                     size_t size)
-{
-    to_text(reader, json_object_get(object, key), key, text, size);
-}
-
-/* One that is absent is empty. */
-static const json_t *get_list(struct reader *reader, const json_t *object, const char *key,
-                              size_t max)
-{
-    return json_object_get(object, key) ? get_array(reader, object, key, 0, max) : NULL;
-}
-
-static void get_events(struct reader *reader, const json_t *object, const char *key,
+static void get_events(struct pj_field_reader *reader, const json_t *object, const char *key,
                        struct pj_events *events)
 {
-    const json_t *array = get_array(reader, object, key, 0, PJ_LENGTH(events->items));
+    const json_t *array = pj_field_array(reader, object, key, 0, PJ_LENGTH(events->items));
 
     for (events->count = 0; events->count < json_array_size(array); events->count++) {
         const json_t *item = json_array_get(array, events->count);
         struct pj_event_info *event = &events->items[events->count];
 
-        get_text(reader, item, "label", event->label, sizeof event->label);
-        event->is_hardware = get_flag(reader, item, "hardware");
-        event->counts_bytes = get_flag(reader, item, "bytes");
+        pj_field_text(reader, item, "label", event->label, sizeof event->label);
+        event->is_hardware = pj_field_flag(reader, item, "hardware");
+        event->counts_bytes = pj_field_flag(reader, item, "bytes");
     }
 }
 
 /* Each goes through the option's own setter, and so meets the same limits as in a config. */
-static void get_options(struct reader *reader, const json_t *recorded, struct pj_options *options)
+static void get_options(struct pj_field_reader *reader, const json_t *recorded,
+                        struct pj_options *options)
 {
     for (const struct pj_option *option = pj_option_table; option->key; option++) {
         const json_t *value = json_object_get(recorded, option->key);
@@ -164,19 +42,19 @@ static void get_options(struct reader *reader, const json_t *recorded, struct pj
 
         PJ_AUTO_FREE char *text = json_is_string(value) ? strdup(json_string_value(value))
                                                         : json_dumps(value, JSON_ENCODE_ANY);
-        check_memory(reader, text);
+        pj_field_check_memory(reader, text);
         if (text && pj_option_assign(option, (char *)options + option->offset,
                                      &(struct pj_strings){&text, 1, 1}, &why) < 0)
-            refuse(reader, option->key);
+            pj_field_refuse(reader, option->key);
     }
 }
 
-static void get_lines(struct reader *reader, const json_t *recorded, const char *key,
+static void get_lines(struct pj_field_reader *reader, const json_t *recorded, const char *key,
                       struct pj_groupings *groupings,
                       int (*add)(struct pj_groupings *, const struct pj_strings *,
                                  struct pj_error *))
 {
-    const json_t *lines = get_list(reader, recorded, key, SIZE_MAX);
+    const json_t *lines = pj_field_list(reader, recorded, key, SIZE_MAX);
 
     for (size_t i = 0; reader->err == 0 && i < json_array_size(lines); i++) {
         const json_t *line = json_array_get(lines, i);
@@ -185,10 +63,10 @@ static void get_lines(struct reader *reader, const json_t *recorded, const char 
         struct pj_error why;
 
         for (size_t n = 0; n < count; n++)
-            to_text(reader, json_array_get(line, n), key, texts[n], PATH_MAX);
+            pj_field_to_text(reader, json_array_get(line, n), key, texts[n], PATH_MAX);
         if (reader->err == 0 &&
             add(groupings, &(struct pj_strings){values, count, count}, &why) < 0)
-            refuse(reader, key);
+            pj_field_refuse(reader, key);
     }
 }
 
@@ -196,21 +74,21 @@ int pj_recording_unpack_header(json_t *json, struct pj_setup *setup, struct pj_o
                                struct pj_error *error)
 {
     const json_t *slots = json_object_get(json, "slots");
-    struct reader reader = {error, 0};
+    struct pj_field_reader reader = {error, 0};
 
     *setup = (struct pj_setup){0};
-    get_text(&reader, json, "cpu", setup->cpu_model, sizeof setup->cpu_model);
-    setup->n_cpus = get_integer(&reader, json, "cpus", PJ_MAX_CPUS);
-    setup->n_core_types = get_integer(&reader, json, "core_types", PJ_MAX_CORE_TYPES);
+    pj_field_text(&reader, json, "cpu", setup->cpu_model, sizeof setup->cpu_model);
+    setup->n_cpus = pj_field_integer(&reader, json, "cpus", PJ_MAX_CPUS);
+    setup->n_core_types = pj_field_integer(&reader, json, "core_types", PJ_MAX_CORE_TYPES);
     if (setup->n_core_types == 0)
-        refuse(&reader, "core_types");
+        pj_field_refuse(&reader, "core_types");
 
     get_events(&reader, json, "events", &setup->events);
-    setup->cycles = get_integer(&reader, slots, "cycles", setup->events.count);
-    setup->instructions = get_integer(&reader, slots, "instructions", setup->events.count);
-    setup->misses = get_integer(&reader, slots, "misses", setup->events.count);
-    setup->user_only = get_flag(&reader, json, "user_only");
-    setup->exclude_guest = get_flag(&reader, json, "exclude_guest");
+    setup->cycles = pj_field_integer(&reader, slots, "cycles", setup->events.count);
+    setup->instructions = pj_field_integer(&reader, slots, "instructions", setup->events.count);
+    setup->misses = pj_field_integer(&reader, slots, "misses", setup->events.count);
+    setup->user_only = pj_field_flag(&reader, json, "user_only");
+    setup->exclude_guest = pj_field_flag(&reader, json, "exclude_guest");
     setup->topdown = pj_topdown_find(pj_json_member(json, "topdown"));
     get_options(&reader, json_object_get(json, "options"), options);
     get_lines(&reader, json_object_get(json, "options"), "GroupBy", &options->groupings,
@@ -220,51 +98,52 @@ int pj_recording_unpack_header(json_t *json, struct pj_setup *setup, struct pj_o
     return reader.err;
 }
 
-static void to_counts(struct reader *reader, const json_t *array, const char *key,
+static void to_counts(struct pj_field_reader *reader, const json_t *array, const char *key,
                       struct pj_count *counts)
 {
     for (size_t i = 0; i < json_array_size(array); i++) {
         const json_t *item = json_array_get(array, i);
         struct pj_count *count = &counts[i];
 
-        count->value = to_number(reader, json_array_get(item, 0), key);
+        count->value = pj_field_to_number(reader, json_array_get(item, 0), key);
         count->running_ns = count->enabled_ns =
-            to_integer(reader, json_array_get(item, 1), key, MAX_SPAN_NS);
+            pj_field_to_integer(reader, json_array_get(item, 1), key, MAX_SPAN_NS);
         if (json_array_size(item) > 2) {
-            count->running_ns = to_integer(reader, json_array_get(item, 2), key, count->enabled_ns);
-            count->blind_ns = to_integer(reader, json_array_get(item, 3), key,
-                                         count->enabled_ns - count->running_ns);
+            count->running_ns =
+                pj_field_to_integer(reader, json_array_get(item, 2), key, count->enabled_ns);
+            count->blind_ns = pj_field_to_integer(reader, json_array_get(item, 3), key,
+                                                  count->enabled_ns - count->running_ns);
         }
     }
 }
 
-static struct pj_labels *to_labels(struct reader *reader, const json_t *object)
+static struct pj_labels *to_labels(struct pj_field_reader *reader, const json_t *object)
 {
     struct pj_labels labels = {0};
     char texts[PJ_N_LABELS][PATH_MAX];
 
-    labels.kind = (enum pj_kind)get_word(reader, object, "kind", pj_kind_names, PJ_N_KINDS);
+    labels.kind = (enum pj_kind)pj_field_word(reader, object, "kind", pj_kind_names, PJ_N_KINDS);
     for (int i = 0; i < PJ_N_LABELS; i++) {
         if (json_object_get(object, pj_label_names[i]))
-            get_text(reader, object, pj_label_names[i], labels.of[i] = texts[i], PATH_MAX);
+            pj_field_text(reader, object, pj_label_names[i], labels.of[i] = texts[i], PATH_MAX);
     }
     if (json_object_get(object, "owner")) {
-        labels.owner = (uid_t)get_integer(reader, object, "owner", UINT32_MAX);
-        labels.creator = (uid_t)get_integer(reader, object, "creator", UINT32_MAX);
+        labels.owner = (uid_t)pj_field_integer(reader, object, "owner", UINT32_MAX);
+        labels.creator = (uid_t)pj_field_integer(reader, object, "creator", UINT32_MAX);
     }
-    labels.is_pause = get_flag(reader, object, "pause");
+    labels.is_pause = pj_field_flag(reader, object, "pause");
     if (json_object_get(object, "request_millicpus"))
         labels.request_millicpus =
-            (unsigned)get_integer(reader, object, "request_millicpus", INT32_MAX);
+            (unsigned)pj_field_integer(reader, object, "request_millicpus", INT32_MAX);
     if (json_object_get(object, "awaited"))
-        labels.awaited = (unsigned)get_integer(reader, object, "awaited", UINT8_MAX);
+        labels.awaited = (unsigned)pj_field_integer(reader, object, "awaited", UINT8_MAX);
 
-    const json_t *tags = get_list(reader, object, "tags", MAX_TAGS);
+    const json_t *tags = pj_field_list(reader, object, "tags", MAX_TAGS);
     for (size_t i = 0; i < json_array_size(tags); i++) {
         char tag[PATH_MAX];
 
-        to_text(reader, json_array_get(tags, i), "tags", tag, sizeof tag);
-        check_memory(reader, argz_add(&labels.tags, &labels.tags_size, tag) == 0);
+        pj_field_to_text(reader, json_array_get(tags, i), "tags", tag, sizeof tag);
+        pj_field_check_memory(reader, argz_add(&labels.tags, &labels.tags_size, tag) == 0);
     }
 
     struct pj_labels *shared = pj_labels_share(&labels);
@@ -272,63 +151,68 @@ static struct pj_labels *to_labels(struct reader *reader, const json_t *object)
     return shared;
 }
 
-static void get_operands(struct reader *reader, const json_t *item, struct pj_snapshot *snapshot,
-                         struct pj_sample *sample)
+static void get_operands(struct pj_field_reader *reader, const json_t *item,
+                         struct pj_snapshot *snapshot, struct pj_sample *sample)
 {
-    const json_t *array = get_list(reader, item, "operands", SIZE_MAX);
+    const json_t *array = pj_field_list(reader, item, "operands", SIZE_MAX);
     struct pj_operands operands = {0};
 
     if (!array)
         return;
     for (size_t i = 0; i < MIN(json_array_size(array), PJ_N_OPERANDS); i++)
-        operands.of[i] = to_number(reader, json_array_get(array, i), "operands");
-    check_memory(reader, pj_snapshot_add_operands(snapshot, sample, &operands) == 0);
+        operands.of[i] = pj_field_to_number(reader, json_array_get(array, i), "operands");
+    pj_field_check_memory(reader, pj_snapshot_add_operands(snapshot, sample, &operands) == 0);
 }
 
-static void get_stays(struct reader *reader, const json_t *item, struct pj_snapshot *snapshot,
-                      struct pj_sample *sample)
+static void get_stays(struct pj_field_reader *reader, const json_t *item,
+                      struct pj_snapshot *snapshot, struct pj_sample *sample)
 {
-    const json_t *array = get_list(reader, item, "stays", snapshot->n_cpus);
+    const json_t *array = pj_field_list(reader, item, "stays", snapshot->n_cpus);
 
     for (size_t i = 0; reader->err == 0 && i < json_array_size(array); i++) {
         const json_t *pair = json_array_get(array, i);
         struct pj_stay stay = {
-            .cpu = to_integer(reader, json_array_get(pair, 0), "stays", snapshot->n_cpus - 1),
-            .time_ns = to_integer(reader, json_array_get(pair, 1), "stays", MAX_SPAN_NS),
+            .cpu =
+                pj_field_to_integer(reader, json_array_get(pair, 0), "stays", snapshot->n_cpus - 1),
+            .time_ns = pj_field_to_integer(reader, json_array_get(pair, 1), "stays", MAX_SPAN_NS),
         };
 
-        check_memory(reader, pj_snapshot_add_stay(snapshot, sample, stay) == 0);
+        pj_field_check_memory(reader, pj_snapshot_add_stay(snapshot, sample, stay) == 0);
     }
 }
 
-static void get_contention(struct reader *reader, const json_t *json, struct pj_snapshot *snapshot)
+static void get_contention(struct pj_field_reader *reader, const json_t *json,
+                           struct pj_snapshot *snapshot)
 {
-    const json_t *cpus = get_list(reader, json, "contention", PJ_MAX_CPUS);
+    const json_t *cpus = pj_field_list(reader, json, "contention", PJ_MAX_CPUS);
 
     snapshot->has_contention = cpus != NULL;
-    check_memory(reader,
-                 PJ_RESERVE(snapshot->cpus, snapshot->cpus_capacity, json_array_size(cpus)) == 0);
+    pj_field_check_memory(
+        reader, PJ_RESERVE(snapshot->cpus, snapshot->cpus_capacity, json_array_size(cpus)) == 0);
     for (size_t i = 0; reader->err == 0 && i < json_array_size(cpus); i++) {
         const json_t *pair = json_array_get(cpus, i);
 
         snapshot->cpus[snapshot->n_cpus++] = (struct pj_cpu_sample){
-            .busy_ns = to_integer(reader, json_array_get(pair, 0), "contention", MAX_SPAN_NS),
-            .stolen_ns = to_integer(reader, json_array_get(pair, 1), "contention", MAX_SPAN_NS),
+            .busy_ns =
+                pj_field_to_integer(reader, json_array_get(pair, 0), "contention", MAX_SPAN_NS),
+            .stolen_ns =
+                pj_field_to_integer(reader, json_array_get(pair, 1), "contention", MAX_SPAN_NS),
         };
     }
 }
 
-static void fill_sample(struct reader *reader, const json_t *item, size_t n_counts,
+static void fill_sample(struct pj_field_reader *reader, const json_t *item, size_t n_counts,
                         struct pj_snapshot *snapshot, struct pj_sample *sample)
 {
     static const char *const figure_keys[PJ_N_FIGURES] = {PJ_FIGURE_KEYS};
 
-    sample->is_pending = get_flag(reader, item, "pending");
-    sample->is_incomplete = get_flag(reader, item, "incomplete");
-    sample->is_gone = get_flag(reader, item, "gone");
+    sample->is_pending = pj_field_flag(reader, item, "pending");
+    sample->is_incomplete = pj_field_flag(reader, item, "incomplete");
+    sample->is_gone = pj_field_flag(reader, item, "gone");
     for (enum pj_figure i = 0; i < PJ_N_FIGURES; i++) {
         if (json_object_get(item, figure_keys[i]))
-            pj_usage_set(&sample->usage, i, get_integer(reader, item, figure_keys[i], INT64_MAX));
+            pj_usage_set(&sample->usage, i,
+                         pj_field_integer(reader, item, figure_keys[i], INT64_MAX));
     }
 
     get_operands(reader, item, snapshot, sample);
@@ -337,29 +221,30 @@ static void fill_sample(struct reader *reader, const json_t *item, size_t n_coun
     if (!json_object_get(item, "counts"))
         return;
 
-    const json_t *array = get_array(reader, item, "counts", n_counts, n_counts);
+    const json_t *array = pj_field_array(reader, item, "counts", n_counts, n_counts);
     if (!array)
         return;
 
     struct pj_count *counts = pj_snapshot_add_counts(snapshot, sample, n_counts);
-    check_memory(reader, counts);
+    pj_field_check_memory(reader, counts);
     if (counts)
         to_counts(reader, array, "counts", counts);
 }
 
-static void get_samples(struct reader *reader, const json_t *array, const struct pj_samples *before,
-                        size_t n_counts, struct pj_snapshot *snapshot, struct pj_samples *samples)
+static void get_samples(struct pj_field_reader *reader, const json_t *array,
+                        const struct pj_samples *before, size_t n_counts,
+                        struct pj_snapshot *snapshot, struct pj_samples *samples)
 {
     for (size_t i = 0, old = 0; reader->err == 0 && i < json_array_size(array); i++) {
         const json_t *item = json_array_get(array, i), *given = json_object_get(item, "labels");
-        uint64_t id = get_integer(reader, item, "id", INT64_MAX);
+        uint64_t id = pj_field_integer(reader, item, "id", INT64_MAX);
 
         while (old < before->count && before->items[old].id < id)
             old++;
         if (i > 0 && id <= samples->items[i - 1].id)
-            refuse(reader, "id");
+            pj_field_refuse(reader, "id");
         if (!given && (old == before->count || before->items[old].id != id))
-            refuse(reader, "labels");
+            pj_field_refuse(reader, "labels");
         if (reader->err < 0)
             return;
 
@@ -368,68 +253,72 @@ static void get_samples(struct reader *reader, const json_t *array, const struct
         struct pj_sample *sample = labels ? pj_samples_add(samples, id, labels) : NULL;
 
         pj_labels_unref(labels);
-        check_memory(reader, sample);
+        pj_field_check_memory(reader, sample);
         if (sample)
             fill_sample(reader, item, n_counts, snapshot, sample);
     }
 }
 
-static void get_sockets(struct reader *reader, const json_t *array, struct pj_snapshot *snapshot)
+static void get_sockets(struct pj_field_reader *reader, const json_t *array,
+                        struct pj_snapshot *snapshot)
 {
     size_t n_events = snapshot->uncore_events.count;
 
-    check_memory(reader, PJ_RESERVE(snapshot->sockets, snapshot->sockets_capacity,
-                                    json_array_size(array)) == 0);
+    pj_field_check_memory(reader, PJ_RESERVE(snapshot->sockets, snapshot->sockets_capacity,
+                                             json_array_size(array)) == 0);
     snapshot->n_sockets = reader->err == 0 ? json_array_size(array) : 0;
 
     for (size_t i = 0; i < snapshot->n_sockets; i++) {
         const json_t *item = json_array_get(array, i);
         struct pj_socket_sample *socket = &snapshot->sockets[i];
 
-        *socket =
-            (struct pj_socket_sample){.n_cpus = get_integer(reader, item, "cpus", PJ_MAX_CPUS)};
-        socket->busy_ns = get_integer(reader, item, "busy_ns", MAX_SPAN_NS);
-        socket->rounding_ns = get_integer(reader, item, "rounding_ns", MAX_SPAN_NS);
-        to_counts(reader, get_array(reader, item, "uncore", n_events, n_events), "uncore",
+        *socket = (struct pj_socket_sample){
+            .n_cpus = pj_field_integer(reader, item, "cpus", PJ_MAX_CPUS)};
+        socket->busy_ns = pj_field_integer(reader, item, "busy_ns", MAX_SPAN_NS);
+        socket->rounding_ns = pj_field_integer(reader, item, "rounding_ns", MAX_SPAN_NS);
+        to_counts(reader, pj_field_array(reader, item, "uncore", n_events, n_events), "uncore",
                   socket->uncore);
     }
 }
 
-static void to_device(struct reader *reader, const json_t *item, struct pj_snapshot *snapshot)
+static void to_device(struct pj_field_reader *reader, const json_t *item,
+                      struct pj_snapshot *snapshot)
 {
     static const char *const rules[] = {PJ_RULE_WORDS};
-    const json_t *uses = get_array(reader, item, "uses", 0, SIZE_MAX), *row;
+    const json_t *uses = pj_field_array(reader, item, "uses", 0, SIZE_MAX), *row;
     size_t index = snapshot->n_devices++, i;
 
     snapshot->devices[index] = (struct pj_device_sample){
-        .rule = (enum pj_use_rule)get_word(reader, item, "rule", rules, PJ_LENGTH(rules)),
-        .busy_percent = get_level(reader, item, "busy_percent"),
-        .memory_bytes = get_level(reader, item, "memory_bytes"),
+        .rule = (enum pj_use_rule)pj_field_word(reader, item, "rule", rules, PJ_LENGTH(rules)),
+        .busy_percent = pj_field_level(reader, item, "busy_percent"),
+        .memory_bytes = pj_field_level(reader, item, "memory_bytes"),
     };
-    get_text(reader, item, "address", snapshot->devices[index].address, PJ_ADDRESS_SIZE);
+    pj_field_text(reader, item, "address", snapshot->devices[index].address, PJ_ADDRESS_SIZE);
     json_array_foreach(uses, i, row) {
         struct pj_use *use = pj_snapshot_add_use(
-            snapshot, index, to_integer(reader, json_array_get(row, 0), "uses", INT64_MAX));
+            snapshot, index,
+            pj_field_to_integer(reader, json_array_get(row, 0), "uses", INT64_MAX));
 
-        check_memory(reader, use);
+        pj_field_check_memory(reader, use);
         if (use) {
-            use->busy_s = to_number(reader, json_array_get(row, 1), "uses");
-            use->held_s = to_number(reader, json_array_get(row, 2), "uses");
+            use->busy_s = pj_field_to_number(reader, json_array_get(row, 1), "uses");
+            use->held_s = pj_field_to_number(reader, json_array_get(row, 2), "uses");
         }
     }
 }
 
 /* Returns PJ_NO_DOMAIN for one that is to be passed over. One that only a newer perfjoule knows may
  * be left out if it is not shared, but otherwise the shares would be wrong without it. */
-static enum pj_domain_id get_domain(struct reader *reader, const json_t *item)
+static enum pj_domain_id get_domain(struct pj_field_reader *reader, const json_t *item)
 {
     static const char *const places[] = {PJ_PLACE_WORDS}, *const drivers[] = {PJ_DRIVER_WORDS};
-    enum pj_place place = (enum pj_place)get_word(reader, item, "place", places, PJ_LENGTH(places));
+    enum pj_place place =
+        (enum pj_place)pj_field_word(reader, item, "place", places, PJ_LENGTH(places));
     enum pj_driver shared_by =
-        (enum pj_driver)get_word(reader, item, "shared_by", drivers, PJ_LENGTH(drivers));
+        (enum pj_driver)pj_field_word(reader, item, "shared_by", drivers, PJ_LENGTH(drivers));
     char name[PJ_DOMAIN_NAME_SIZE] = "";
 
-    get_text(reader, item, "domain", name, sizeof name);
+    pj_field_text(reader, item, "domain", name, sizeof name);
 
     enum pj_domain_id domain = pj_domain_find(name);
     if (domain == PJ_NO_DOMAIN) {
@@ -437,12 +326,13 @@ static enum pj_domain_id get_domain(struct reader *reader, const json_t *item)
             reader->err = PJ_FAIL(reader->error, -EINVAL,
                                   "it shares a \"domain\" that this perfjoule does not know");
     } else if (place != pj_domains[domain].place || shared_by != pj_domains[domain].shared_by) {
-        refuse(reader, "domain");
+        pj_field_refuse(reader, "domain");
     }
     return domain;
 }
 
-static void to_energy(struct reader *reader, const json_t *item, struct pj_snapshot *snapshot)
+static void to_energy(struct pj_field_reader *reader, const json_t *item,
+                      struct pj_snapshot *snapshot)
 {
     const size_t last_index[PJ_N_PLACES] = {
         [PJ_PLACE_SOCKET] = snapshot->n_sockets - 1, [PJ_PLACE_DEVICE] = PJ_MAX_DEVICES - 1};
@@ -451,17 +341,18 @@ static void to_energy(struct reader *reader, const json_t *item, struct pj_snaps
     if (domain == PJ_NO_DOMAIN)
         return;
 
-    size_t index = get_integer(reader, item, "index", last_index[pj_domains[domain].place]);
+    size_t index = pj_field_integer(reader, item, "index", last_index[pj_domains[domain].place]);
     struct pj_energy_sample *sample = pj_snapshot_add_energy(snapshot, domain, index);
-    check_memory(reader, sample);
+    pj_field_check_memory(reader, sample);
     if (sample) {
         /* Steps are of a whole virtual machine, so no other socket has any. */
         if (json_object_get(item, "step_ns"))
-            sample->step_ns = get_integer(reader, item, "step_ns", index == 0 ? MAX_SPAN_NS : 0);
-        sample->end_ns = get_integer(reader, item, "end_ns", INT64_MAX);
-        sample->begin_ns = get_integer(reader, item, "begin_ns", sample->end_ns);
-        sample->energy_uj = get_integer(reader, item, "energy_uj", MAX_SPAN_NS);
-        sample->has_gap = get_flag(reader, item, "gap");
+            sample->step_ns =
+                pj_field_integer(reader, item, "step_ns", index == 0 ? MAX_SPAN_NS : 0);
+        sample->end_ns = pj_field_integer(reader, item, "end_ns", INT64_MAX);
+        sample->begin_ns = pj_field_integer(reader, item, "begin_ns", sample->end_ns);
+        sample->energy_uj = pj_field_integer(reader, item, "energy_uj", MAX_SPAN_NS);
+        sample->has_gap = pj_field_flag(reader, item, "gap");
     }
 }
 
@@ -469,45 +360,46 @@ int pj_recording_unpack_sweep(json_t *json, const struct pj_snapshot *before,
                               struct pj_snapshot *snapshot, struct pj_error *error)
 {
     const json_t *health = json_object_get(json, "health");
-    struct reader reader = {error, 0};
+    struct pj_field_reader reader = {error, 0};
 
     pj_snapshot_reset(snapshot);
     snapshot->setup = before->setup;
-    snapshot->time_ns = get_integer(&reader, json, "time_ns", INT64_MAX);
-    snapshot->end_ns = get_integer(&reader, json, "end_ns", INT64_MAX);
-    snapshot->begin_ns = get_integer(&reader, json, "begin_ns", snapshot->end_ns);
+    snapshot->time_ns = pj_field_integer(&reader, json, "time_ns", INT64_MAX);
+    snapshot->end_ns = pj_field_integer(&reader, json, "end_ns", INT64_MAX);
+    snapshot->begin_ns = pj_field_integer(&reader, json, "begin_ns", snapshot->end_ns);
 
     uint64_t elapsed_ns = pj_snapshot_elapsed_ns(snapshot);
     if (snapshot->begin_ns < before->end_ns || elapsed_ns == 0 || elapsed_ns > MAX_SPAN_NS)
-        refuse(&reader, "begin_ns");
-    snapshot->load_ns = get_integer(&reader, json, "load_ns", MAX_SPAN_NS);
-    snapshot->may_learn = get_flag(&reader, json, "may_learn");
+        pj_field_refuse(&reader, "begin_ns");
+    snapshot->load_ns = pj_field_integer(&reader, json, "load_ns", MAX_SPAN_NS);
+    snapshot->may_learn = pj_field_flag(&reader, json, "may_learn");
 
     get_events(&reader, json, "uncore_events", &snapshot->uncore_events);
     if (snapshot->uncore_events.count < before->uncore_events.count)
-        refuse(&reader, "uncore_events");
-    get_sockets(&reader, get_array(&reader, json, "sockets", before->n_sockets ?: 1, PJ_MAX_CPUS),
+        pj_field_refuse(&reader, "uncore_events");
+    get_sockets(&reader,
+                pj_field_array(&reader, json, "sockets", before->n_sockets ?: 1, PJ_MAX_CPUS),
                 snapshot);
 
-    const json_t *devices = get_list(&reader, json, "devices", PJ_MAX_DEVICES);
+    const json_t *devices = pj_field_list(&reader, json, "devices", PJ_MAX_DEVICES);
     for (size_t i = 0; i < json_array_size(devices); i++)
         to_device(&reader, json_array_get(devices, i), snapshot);
 
-    const json_t *energy = get_array(&reader, json, "energy", 0, SIZE_MAX);
+    const json_t *energy = pj_field_array(&reader, json, "energy", 0, SIZE_MAX);
     for (size_t i = 0; reader.err == 0 && i < json_array_size(energy); i++)
         to_energy(&reader, json_array_get(energy, i), snapshot);
 
     get_contention(&reader, json, snapshot);
-    get_samples(&reader, get_array(&reader, json, "cgroups", 0, SIZE_MAX), &before->cgroups,
+    get_samples(&reader, pj_field_array(&reader, json, "cgroups", 0, SIZE_MAX), &before->cgroups,
                 pj_snapshot_counts_each(snapshot), snapshot, &snapshot->cgroups);
-    get_samples(&reader, get_array(&reader, json, "processes", 0, PJ_MAX_PROCESSES),
+    get_samples(&reader, pj_field_array(&reader, json, "processes", 0, PJ_MAX_PROCESSES),
                 &before->processes, pj_setup_shape(snapshot->setup).n_slots, snapshot,
                 &snapshot->processes);
 
-    snapshot->health.n_files = get_integer(&reader, health, "files", INT64_MAX);
-    snapshot->health.n_counted = get_integer(&reader, health, "counted", INT64_MAX);
-    snapshot->health.n_skipped = get_integer(&reader, health, "skipped", INT64_MAX);
-    snapshot->health.samples_dropped = get_integer(&reader, health, "dropped", INT64_MAX);
-    snapshot->health.uses_bpf = get_flag(&reader, health, "bpf");
+    snapshot->health.n_files = pj_field_integer(&reader, health, "files", INT64_MAX);
+    snapshot->health.n_counted = pj_field_integer(&reader, health, "counted", INT64_MAX);
+    snapshot->health.n_skipped = pj_field_integer(&reader, health, "skipped", INT64_MAX);
+    snapshot->health.samples_dropped = pj_field_integer(&reader, health, "dropped", INT64_MAX);
+    snapshot->health.uses_bpf = pj_field_flag(&reader, health, "bpf");
     return reader.err;
 }

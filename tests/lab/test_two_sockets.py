@@ -178,14 +178,16 @@ def test_energy_goes_on_and_none_is_lost_when_perfs_count_falls_back(guest, faul
 
 def test_perfs_rapl_is_read_between_long_sweeps_and_in_stat(guest):
     daemon = guest.collectd(EnergySource="Perf", Events="cs", interval=600)
-    trace = "strace -qq -f -y -e trace=read"
+    trace = "strace -qq -f -y -e trace=read,execve"
     guest.run(
         f"timeout 5 {trace} -o /run/daemon.trace -p {daemon.pid}",
         f"{trace} -ttt -o /run/stat.trace {COMMAND} stat --energy-source perf --events cs sleep 5",
     )
     assert guest.sh("grep -c perf_event /run/daemon.trace") != "0"
 
-    times = [float(line.split()[1]) for line in guest.sh("grep perf_event /run/stat.trace").splitlines()]
+    # From the command's start on. Before that, stat opens its counters, which may take long here.
+    lines = guest.sh(r"sed -n '/execve.*\/sleep/,$p' /run/stat.trace | grep -E 'execve|perf_event'").splitlines()
+    times = [float(line.split()[1]) for line in lines]
     assert_between(1, max(later - time for time, later in zip(times, times[1:])), 4.6)
 
 

@@ -18,8 +18,8 @@ ID = container_id("web")
 NO_FILES = {"Record": "", "Ledger": "", "GuestPowercap": None, "Listen": ""}
 
 # From one call that fails to the next. In a guest, each takes seconds.
-LONG_STRIDE, SHORT_STRIDE = (11, 251) if IN_GUEST else (1, 53)
-STRIDE = LONG_STRIDE if THOROUGH else SHORT_STRIDE
+THOROUGH_STRIDE = 11 if IN_GUEST else 1
+STRIDE = THOROUGH_STRIDE if THOROUGH else 53
 
 CANNOT_FAIL = r"""
     _.* | (mem|str|stp|v?snprintf|qsort|fnmatch|basename|feof).* | f(max|min|abs) | (ll)?round | sqrt | floor
@@ -105,6 +105,7 @@ def is_sound(sweep, engine):
 
 
 @pytest.mark.stress
+@pytest.mark.skipif(IN_GUEST and not THOROUGH, reason="it takes minutes in a guest: run tests/run --thorough injection")
 def test_each_call_of_a_whole_life_may_fail(prepare, cgroups, whole_host, engine, tmp_path):
     """A fault while the config is read stops collectd. After any other, all series come in the end."""
     state, first_state = tmp_path / "state", tmp_path / "first"
